@@ -1,0 +1,1 @@
+"""Hide profitable bundles in DuckDB or PostgreSQL sales data before sharing it."""

@@ -1,0 +1,1 @@
+"""Arrays and targets in, a plan out. Nothing here sees a connection."""

@@ -1,0 +1,1 @@
+"""Arrays in, patterns out. Nothing here sees a connection."""

@@ -1,0 +1,54 @@
+"""What is to be hidden, and the edits that hide it. A plan separates deciding from writing."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from ppum_sql.model.arrays import Bools, Int64s, PatternSet
+from ppum_sql.model.search import Search
+from ppum_sql.model.threshold import Threshold
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """How the edits are chosen."""
+
+    strategy: str = "optimize"
+    cover: int = 20
+    seed: int | None = None
+    effort: float = 1.0
+
+
+@dataclass(frozen=True)
+class Goal:
+    """A hiding task. Every utility is over the whole original table, in scaled integers."""
+
+    search: Search  # the search that gave `high`: the kind, original threshold and protected length
+    high: PatternSet  # its answer in canonical order, sensitive patterns included
+    sensitive: PatternSet  # distinct, in the user's order; some may be low already or occur nowhere
+    protect: PatternSet  # must stay at or above `search.threshold`; all are, and none is sensitive
+    threshold: Threshold
+    total: int  # what a share is a share of: the total utility, or the number of sequences
+    start: Int64s  # each line's units once the edits of earlier releases are replayed
+    hide_supersets: bool
+    max_length: int | None  # the user's own limit, the only one that narrows `hide_supersets`
+    digits: int | None  # for float columns, the significant digits that a lowered `units` may have
+    describe: Callable[[PatternSet, int], str]  # a pattern in the user's own items, for messages
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The edits, and their effect on every pattern that was high or sensitive."""
+
+    units: Int64s  # each line's units after all edits, replayed ones included; 0 deletes it
+    threshold: int  # the threshold on the release: differs from the original only for a share
+    sensitive: PatternSet  # `Goal.sensitive`, then any supersets hidden with them; utility before
+    sensitive_after: Int64s
+    ceilings: Int64s  # the greatest utility that each sensitive pattern was allowed to keep
+    ranks: Int64s  # its place, from 1, among the release's patterns of 2+ items below the threshold
+    rank_is_exact: Bools  # false where the true place may be further down
+    others: PatternSet  # the non-sensitive high patterns; utility before
+    others_after: Int64s
+    supersets: Int64s  # shape (n, 2): an index into `sensitive`, and one into `others` that contains it
+    lower_bound: int  # no permitted edits that meet the ceilings lose fewer of `others`

@@ -1,0 +1,1 @@
+"""Database steps. Nothing here knows an algorithm."""
