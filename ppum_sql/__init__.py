@@ -1,1 +1,79 @@
-"""Hide profitable bundles in DuckDB or PostgreSQL sales data before sharing it."""
+"""Hide profitable bundles in DuckDB or PostgreSQL sales data before sharing it.
+
+Names are imported on first use, so that a command that needs no kernel does not wait for numba.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ppum_sql.api.check import check
+    from ppum_sql.api.export import export
+    from ppum_sql.api.load import load
+    from ppum_sql.api.mine import mine, mine_sequences
+    from ppum_sql.api.patterns import Pattern, Patterns
+    from ppum_sql.api.report import report
+    from ppum_sql.api.runs import purge, runs, undo
+    from ppum_sql.api.sanitize import sanitize, sanitize_sequences
+    from ppum_sql.api.verify import verify
+    from ppum_sql.errors import BudgetError, HidingError, PpumError
+    from ppum_sql.model.budget import Budget
+    from ppum_sql.model.findings import Finding
+    from ppum_sql.model.result import Edit, Result
+    from ppum_sql.model.source import MostFrequent, MostValuable, SequenceSource, Source
+
+_HOMES = {
+    "api.check": ["check"],
+    "api.export": ["export"],
+    "api.load": ["load"],
+    "api.mine": ["mine", "mine_sequences"],
+    "api.patterns": ["Pattern", "Patterns"],
+    "api.report": ["report"],
+    "api.runs": ["purge", "runs", "undo"],
+    "api.sanitize": ["sanitize", "sanitize_sequences"],
+    "api.verify": ["verify"],
+    "errors": ["BudgetError", "HidingError", "PpumError"],
+    "model.budget": ["Budget"],
+    "model.findings": ["Finding"],
+    "model.result": ["Edit", "Result"],
+    "model.source": ["MostFrequent", "MostValuable", "SequenceSource", "Source"],
+}
+
+__all__ = [
+    "Budget",
+    "BudgetError",
+    "Edit",
+    "Finding",
+    "HidingError",
+    "MostFrequent",
+    "MostValuable",
+    "Pattern",
+    "Patterns",
+    "PpumError",
+    "Result",
+    "SequenceSource",
+    "Source",
+    "check",
+    "export",
+    "load",
+    "mine",
+    "mine_sequences",
+    "purge",
+    "report",
+    "runs",
+    "sanitize",
+    "sanitize_sequences",
+    "undo",
+    "verify",
+]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        for home, names in _HOMES.items():
+            if name in names:
+                return getattr(import_module(f"{__name__}.{home}"), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return __all__

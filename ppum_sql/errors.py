@@ -1,5 +1,10 @@
 """The errors that a user can cause. Each names the cause and the remedy."""
 
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
+from operator import index
+from typing import SupportsIndex
+
 
 class PpumError(Exception):
     """The root of every error that bad input or the state of the database can cause.
@@ -24,3 +29,22 @@ class BudgetError(PpumError):
 
 class HidingError(PpumError):
     """The input is valid, but no permitted edits hide everything that was asked for."""
+
+
+def suggestion(given: str, known: Iterable[str]) -> str:
+    """A question that offers the known names nearest to a mistyped one, or nothing if none is near."""
+    by_folded: dict[str, str] = {name.casefold(): name for name in known}
+    near = get_close_matches(given.casefold().strip(), by_folded, n=3, cutoff=0.5)
+    return f"Did you mean {' or '.join(repr(by_folded[name]) for name in near)}?" if near else ""
+
+
+def some(names: Sequence[str], limit: int = 10) -> str:
+    """The first few names, and how many more there are."""
+    return ", ".join(names[:limit]) + (f" and {len(names) - limit:,} more" if len(names) > limit else "")
+
+
+def whole_number(value: object, name: str, least: int = 1) -> int:
+    """Check that an argument is an integer of at least `least`."""
+    if isinstance(value, bool) or not isinstance(value, SupportsIndex) or not least <= index(value) < 2**63:
+        raise PpumError(f"{name} is {value!r}.", f"Give a whole number of at least {least}.", "bad_argument")
+    return index(value)

@@ -1,0 +1,112 @@
+"""What the rest of the package may ask of a database."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from enum import Enum, auto
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ppum_sql.backends.text import Sql, fill, ident, templates
+from ppum_sql.errors import PpumError
+
+Row = tuple[Any, ...]
+Dtypes = Mapping[str, type[np.int32] | type[np.int64]]
+Arrays = dict[str, NDArray[Any]]
+Staged = NDArray[np.integer] | NDArray[np.bool_] | Sequence[str | None]
+
+BLOCK_ROWS = 2**19
+
+
+class Access(Enum):
+    """What a transaction is for."""
+
+    READ = auto()  # one snapshot; nothing is kept
+    WRITE = auto()  # one snapshot; one writing transaction of this package at a time
+    EDIT = auto()  # as WRITE, but it sees all that was committed before it locks a user's table
+
+
+class Backend(ABC):
+    """A thin wrapper around the caller's connection. Every statement runs inside `transaction`."""
+
+    engine: ClassVar[str]
+
+    def __init__(self) -> None:
+        self.nested = False  # the caller has a transaction open, so nothing is committed here
+        self.stable = True  # every statement sees the same snapshot
+        self.has_temp = True  # temporary tables can be created
+        self._temps: list[Sql] = []
+
+    def sql(self, statement: str, /, **fragments: object) -> Sql:
+        """The statement `topic.name` from `sql/`, filled in."""
+        topic, name = statement.split(".")
+        return fill(templates(self.engine, topic)[name], **fragments)
+
+    def one(self, query: Sql) -> Row:
+        """The only row of a query."""
+        (row,) = self.all(query)
+        return row
+
+    def temp(self, query: Sql) -> Sql:
+        """Copy a query's rows into a table that is dropped before the transaction ends."""
+        table = ident(f"ppum_work_{len(self._temps)}")
+        self.execute(self.sql("tables.create_temp", table=table, query=query))
+        self._temps.append(table)
+        return table
+
+    @contextmanager
+    def transaction(self, access: Access) -> Iterator[None]:
+        """All or nothing, with the connection left as it was found."""
+        self._temps = []
+        with self._transaction(access):
+            yield
+            self._drop_temps()
+
+    def _drop_temps(self) -> None:
+        while self._temps:
+            self.execute(self.sql("tables.drop", table=self._temps.pop()))
+
+    @abstractmethod
+    def _transaction(self, access: Access) -> AbstractContextManager[None]: ...
+
+    @abstractmethod
+    def execute(self, statement: Sql) -> int:
+        """Run a statement and return the number of rows that it changed."""
+
+    @abstractmethod
+    def all(self, query: Sql) -> list[Row]:
+        """A query's rows as tuples."""
+
+    @abstractmethod
+    def try_query(self, query: Sql) -> None:
+        """Raise `PpumError` if the engine rejects a query, and leave the transaction usable."""
+
+    @abstractmethod
+    def blocks(self, query: Sql, columns: Dtypes, rows: int) -> Iterator[Arrays]:
+        """Stream about `rows` rows of integer columns without NULLs, in no promised order.
+
+        Neighbouring rows that agree on the first column stay together. No other statement may run until
+        the stream is exhausted or closed.
+        """
+
+    @abstractmethod
+    def stage(self, **columns: Staged) -> Sql:
+        """A subquery over the given columns, valid until the transaction ends."""
+
+    @abstractmethod
+    def guard(self, table: Sql, columns: Sequence[Sql]) -> AbstractContextManager[None]:
+        """Keep other writers off a table, or fail on leaving the block if one has got through."""
+
+
+def refusal(message: str) -> PpumError:
+    """An engine's error as ours, without the excerpt of our statement that DuckDB appends."""
+    cause = " ".join(message.split("\n\nLINE ")[0].split())
+    return PpumError(
+        f"The database refused a statement: {cause.removesuffix('.')}.",
+        "Nothing was changed. Remove the cause and try again.",
+        "database_error",
+    )

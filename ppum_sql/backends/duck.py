@@ -1,0 +1,139 @@
+"""The DuckDB back end."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import TypeGuard
+
+import duckdb
+import numpy as np
+
+from ppum_sql.backends.base import BLOCK_ROWS, Access, Arrays, Backend, Dtypes, Row, Staged, refusal
+from ppum_sql.backends.text import Sql, fill, ident, joined, trusted
+from ppum_sql.errors import PpumError
+
+_TYPES = {"bool": "BOOLEAN", "int32": "INTEGER", "int64": "BIGINT", "object": "TEXT"}
+
+
+@contextmanager
+def translated() -> Iterator[None]:
+    """Turn the driver's errors into ours."""
+    try:
+        yield
+    except duckdb.Error as error:
+        raise refusal(str(error)) from error
+    except RuntimeError as error:
+        if str(error) == "Query interrupted":
+            raise KeyboardInterrupt from error
+        raise
+
+
+class Duck(Backend):
+    """DuckDB has no savepoints and no table locks, and any error aborts the open transaction."""
+
+    engine = "duckdb"
+
+    def __init__(self, conn: duckdb.DuckDBPyConnection) -> None:
+        super().__init__()
+        self.conn = conn
+        self._staged: list[str] = []
+
+    @staticmethod
+    def accepts(conn: object) -> TypeGuard[duckdb.DuckDBPyConnection]:
+        return isinstance(conn, duckdb.DuckDBPyConnection)
+
+    @contextmanager
+    def _transaction(self, access: Access) -> Iterator[None]:
+        probe = self.sql("session.transaction_id")
+        self.nested = self.one(probe) == self.one(probe)
+        if self.nested and access is not Access.READ:
+            raise PpumError(
+                "The DuckDB connection has an open transaction, and DuckDB has no savepoints to protect it.",
+                "Commit or roll back first.",
+                "open_transaction",
+            )
+        try:
+            with translated():
+                if not self.nested:
+                    self.conn.begin()
+                yield
+                self._unstage()
+                if not self.nested:
+                    self.all(probe)  # commit() would discard an aborted transaction silently
+                    self.conn.commit()
+        except BaseException:
+            with suppress(duckdb.Error, PpumError):
+                if self.nested:
+                    self._drop_temps()
+                    self._unstage()
+                else:
+                    self.conn.rollback()
+            self._staged.clear()
+            raise
+
+    def _unstage(self) -> None:
+        while self._staged:
+            self.conn.unregister(self._staged.pop())
+
+    def execute(self, statement: Sql) -> int:
+        rows = self.all(statement)
+        return int(rows[0][0]) if rows else 0
+
+    def all(self, query: Sql) -> list[Row]:
+        with translated():
+            return self.conn.execute(*query.render()).fetchall()
+
+    def try_query(self, query: Sql) -> None:
+        text, _ = query.render()
+        with translated():
+            if len(self.conn.extract_statements(text)) != 1:
+                raise refusal("it holds several statements")
+            self.conn.sql(text)  # binds without running
+
+    def blocks(self, query: Sql, columns: Dtypes, rows: int) -> Iterator[Arrays]:
+        casts = joined(
+            fill("CAST({name} AS {type})", name=ident(name), type=trusted(_TYPES[np.dtype(dtype).name]))
+            for name, dtype in columns.items()
+        )
+        text, values = self.sql("session.select", columns=casts, query=query).render()
+        with translated():
+            try:
+                with self.conn.sql(text, params=values).to_arrow_reader(BLOCK_ROWS) as reader:
+                    for batch in reader:
+                        yield {name: batch.column(n).to_numpy() for n, name in enumerate(columns)}
+            except OSError as error:  # how Arrow reports an engine's error in mid-stream
+                raise refusal(str(error)) from error
+
+    def stage(self, **columns: Staged) -> Sql:
+        arrays = {
+            name: np.ascontiguousarray(values) if isinstance(values, np.ndarray) else np.array(values, object)
+            for name, values in columns.items()
+        }
+        view = f"ppum_staged_{len(self._staged)}"
+        with translated():
+            self.conn.register(view, arrays)
+        self._staged.append(view)
+        casts = joined(
+            fill("CAST({name} AS {type}) AS {name}", name=ident(name), type=trusted(_TYPES[array.dtype.name]))
+            for name, array in arrays.items()
+        )
+        return self.sql("session.staged", columns=casts, view=ident(view))
+
+    @contextmanager
+    def guard(self, table: Sql, columns: Sequence[Sql]) -> Iterator[None]:
+        self.execute(self.sql("session.pin_row_ids", table=table, column=columns[0]))
+        if table.render()[0].startswith('"temp".'):
+            yield
+            return
+        contents = self.sql("session.contents", table=table, columns=joined(columns))
+        before = self.one(contents)
+        yield
+        with translated(), self.conn.cursor() as outside:
+            committed = Duck(outside).one(contents)
+        if committed != before:
+            raise PpumError(
+                "Another connection changed the table during the run.",
+                "Nothing was changed. Stop other writers and try again.",
+                "concurrent_write",
+            )

@@ -1,0 +1,141 @@
+"""The PostgreSQL back end, on psycopg 3."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeGuard
+
+import numpy as np
+import psycopg
+from psycopg.pq import TransactionStatus
+from psycopg.rows import tuple_row
+
+from ppum_sql.backends.base import BLOCK_ROWS, Access, Arrays, Backend, Dtypes, Row, Staged, refusal
+from ppum_sql.backends.text import Sql, fill, ident, joined, trusted
+from ppum_sql.errors import PpumError
+
+_TYPES = {"bool": "BOOLEAN", "int32": "INTEGER", "int64": "BIGINT"}
+_BLOCKS_PER_PASS = 40  # the server holds one pass in memory: about 400 MB
+
+
+@contextmanager
+def translated() -> Iterator[None]:
+    """Turn the driver's errors into ours."""
+    try:
+        yield
+    except psycopg.Error as error:
+        details = [error.diag.message_primary or str(error), error.diag.message_detail]
+        raise refusal(": ".join(filter(None, details))) from error
+
+
+class Postgres(Backend):
+    """Inside the caller's transaction a run is a savepoint, and the settings that it needs are put back."""
+
+    engine = "postgres"
+
+    def __init__(self, conn: psycopg.Connection[Any]) -> None:
+        super().__init__()
+        self.conn = conn
+
+    @staticmethod
+    def accepts(conn: object) -> TypeGuard[psycopg.Connection[Any]]:
+        return isinstance(conn, psycopg.Connection)
+
+    def cursor(self) -> psycopg.RawCursor[Row]:
+        """A cursor that ignores the caller's factories and reads `%` as an ordinary character."""
+        return psycopg.RawCursor(self.conn, row_factory=tuple_row)
+
+    @contextmanager
+    def _transaction(self, access: Access) -> Iterator[None]:
+        status = self.conn.info.transaction_status
+        if status == TransactionStatus.INERROR:
+            raise PpumError("The connection's transaction has failed.", "Roll it back.", "open_transaction")
+        self.nested = status == TransactionStatus.INTRANS
+        with translated():
+            while True:
+                with self.conn.transaction(force_rollback=access is Access.READ):
+                    if self._begin(access):
+                        saved = self.all(self.sql("session.adjust_settings"))
+                        yield
+                        if self.nested:
+                            names, values, _ = map(list, zip(*saved, strict=True))
+                            self.all(self.sql("session.restore_settings", names=names, values=values))
+                        return
+                    self.all(self.sql("session.wait_for_turn"))
+
+    def _begin(self, access: Access) -> bool:
+        """Set the isolation and take our turn. A wait makes the snapshot stale, so it means a new start."""
+        if not self.nested:
+            self.execute(self.sql("session.see_commits" if access is Access.EDIT else "session.snapshot"))
+        self.stable, self.has_temp = self.one(self.sql("session.abilities"))
+        if access is Access.EDIT and self.stable:
+            raise PpumError(
+                "The open transaction's snapshot may miss rows that others have committed since.",
+                "Commit first, or use READ COMMITTED, before editing in place.",
+                "open_transaction",
+            )
+        if access is Access.READ:
+            return True
+        if self.nested:
+            self.all(self.sql("session.wait_for_turn"))
+        return bool(self.one(self.sql("session.take_turn"))[0])
+
+    def execute(self, statement: Sql) -> int:
+        text, values = statement.render()
+        with translated(), self.cursor() as cursor:
+            return cursor.execute(text, values, prepare=False, binary=True).rowcount
+
+    def all(self, query: Sql) -> list[Row]:
+        text, values = query.render()
+        with translated(), self.cursor() as cursor:
+            return cursor.execute(text, values, prepare=False).fetchall()
+
+    def try_query(self, query: Sql) -> None:
+        # Binary results need the extended protocol, which refuses several statements in one text.
+        with translated(), self.conn.transaction():
+            self.execute(query)
+
+    def temp(self, query: Sql) -> Sql:
+        table = super().temp(query)
+        self.execute(self.sql("session.analyze", table=table))
+        return table
+
+    def blocks(self, query: Sql, columns: Dtypes, rows: int) -> Iterator[Arrays]:
+        record = np.dtype([(name, np.dtype(dtype).newbyteorder(">")) for name, dtype in columns.items()])
+        packed = joined(
+            (self.sql(f"session.send_{np.dtype(t).name}", column=ident(name)) for name, t in columns.items()),
+            " || ",
+        )
+        passes = math.ceil((rows + 1) / (BLOCK_ROWS * _BLOCKS_PER_PASS))
+        for turn in range(passes):
+            text, values = self.sql(
+                "session.block" if rows <= 2 * BLOCK_ROWS else "session.blocks",
+                query=query,
+                packed=packed,
+                first=ident(next(iter(columns))),
+                blocks=trusted(rows // BLOCK_ROWS + 1),
+                passes=trusted(passes),
+                turn=trusted(turn),
+            ).render()
+            with translated(), self.cursor() as cursor:
+                for (data,) in cursor.stream(text, values, binary=True):
+                    block = np.frombuffer(data or b"", record)
+                    yield {name: block[name].astype(dtype) for name, dtype in columns.items()}
+
+    def stage(self, **columns: Staged) -> Sql:
+        arrays = []
+        for values in columns.values():
+            if isinstance(values, np.ndarray):
+                literal = "{" + repr(values.tolist())[1:-1] + "}"  # far quicker than adapting a list
+                arrays.append(fill("CAST({v} AS {t}[])", v=literal, t=trusted(_TYPES[values.dtype.name])))
+            else:
+                arrays.append(fill("CAST({v} AS TEXT[])", v=list(values)))
+        return self.sql("session.staged", arrays=joined(arrays), names=joined(map(ident, columns)))
+
+    @contextmanager
+    def guard(self, table: Sql, columns: Sequence[Sql]) -> Iterator[None]:
+        self.execute(self.sql("session.lock", table=table))
+        self.stable = True
+        yield

@@ -1,0 +1,79 @@
+"""What the public functions give back, in the user's own values and units."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+from ppum_sql.model.findings import Finding
+
+Number = int | Decimal
+
+
+def unscaled(value: int, places: int) -> Number:
+    """A scaled integer in the user's units: an int where they are whole, else an exact Decimal."""
+    return Decimal(f"{value}e-{places}") if places else value
+
+
+class Edit(NamedTuple):
+    """One lowered row. A `new_qty` of 0 means that it is deleted; a composite `tid` is a tuple."""
+
+    tid: Any
+    item: Any
+    old_qty: Number
+    new_qty: Number
+    pos: Any = None
+
+
+class Status(NamedTuple):
+    """One sensitive pattern as SQL finds it in a table. By support, `utility` is the support too."""
+
+    pattern: str
+    utility: Number
+    support: int
+    threshold: Number
+    hidden: bool
+
+
+@dataclass(frozen=True)
+class Result:
+    """The outcome of a run. A dry run has no `run_id`, and `table` is where it would have written."""
+
+    run_id: int | None
+    table: str
+    hiding_failure: float
+    misses_cost: float
+    modification_ratio: float
+    lost: int
+    new: int
+    lower_bound: int
+    rows_updated: int
+    rows_deleted: int
+    max_length: int | None
+    sensitive: tuple[Status, ...] = field(repr=False)
+    edits: list[Edit] = field(repr=False)
+    findings: list[Finding]
+    committed: bool
+
+    @property
+    def gap(self) -> int:
+        """The most patterns that a better plan could still save."""
+        return self.lost - self.lower_bound
+
+    def __str__(self) -> str:
+        state = "committed" if self.committed else "not yet committed"
+        title = "Dry run, nothing written" if self.run_id is None else f"Run {self.run_id}, {state}"
+        scope = f", among patterns up to length {self.max_length}" if self.max_length else ""
+        hidden = sum(status.hidden for status in self.sensitive)
+        return "\n".join(
+            [
+                f"{title}: {self.table}",
+                f"  Hiding Failure      {self.hiding_failure:.2%} ({hidden:,} of {len(self.sensitive):,} hidden)",
+                f"  Misses Cost         {self.misses_cost:.2%} ({self.lost:,} lost, of which at least"
+                f" {self.lower_bound:,} unavoidable; {self.new:,} new{scope})",
+                f"  Modification Ratio  {self.modification_ratio:.4%} ({self.rows_updated:,} rows lowered,"
+                f" {self.rows_deleted:,} deleted)",
+                *(f"  {finding}" for finding in self.findings),
+            ]
+        )

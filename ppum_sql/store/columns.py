@@ -1,0 +1,115 @@
+"""A column's type, and the expressions that depend on it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+
+from ppum_sql.backends import Backend
+from ppum_sql.backends.text import Sql, fill, ident, joined, trusted
+
+
+class Family(Enum):
+    """Types that are read, compared and ordered alike."""
+
+    INTEGER = auto()  # fits BIGINT
+    DECIMAL = auto()
+    DOUBLE = auto()
+    REAL = auto()
+    TEXT = auto()
+    ZONED = auto()  # a timestamp with time zone, whose text depends on the session
+    ORDERED = auto()  # ordered alike on both engines
+    OTHER = auto()  # ordered by its text
+
+
+_FAMILIES = {
+    Family.INTEGER: r"u?(tinyint|smallint|integer)|bigint",
+    Family.DECIMAL: r"ubigint|u?hugeint|(decimal|numeric)(\(.*\))?",
+    Family.DOUBLE: r"double( precision)?",
+    Family.REAL: r"real|float",
+    Family.TEXT: r"varchar|enum\(.*\)",
+    Family.ZONED: r"timestamp(\(\d\))? with time zone",
+    Family.ORDERED: r"date|time[\w() ]*|interval|uuid|boolean|bytea|blob",
+}
+
+
+@dataclass(frozen=True)
+class Column:
+    """A user's column. Our queries call it `alias`, so that its own name can clash with nothing."""
+
+    name: str
+    type: str  # as the engine spells it
+    base: str  # in lower case, with domains resolved
+    generated: bool = False
+    loose: bool = False  # values with different bytes may compare equal
+    alias: str = ""
+
+    @property
+    def family(self) -> Family:
+        matches = (f for f, types in _FAMILIES.items() if re.fullmatch(types, self.base, re.DOTALL))
+        return next(matches, Family.OTHER)
+
+    @property
+    def is_float(self) -> bool:
+        return self.family in (Family.DOUBLE, Family.REAL)
+
+    @property
+    def is_number(self) -> bool:
+        return self.is_float or self.family in (Family.INTEGER, Family.DECIMAL)
+
+    @property
+    def is_whole(self) -> bool:
+        return self.family is Family.INTEGER or bool(re.fullmatch(r"\w+int|\w+\(\d+,0\)", self.base))
+
+    def called(self, alias: str) -> Column:
+        return replace(self, alias=alias)
+
+    def of(self, table: str = "") -> Sql:
+        """The aliased column of one of our subqueries, or with no alias the column itself."""
+        return ident(*filter(None, [table, self.alias or self.name]))
+
+    def aliased(self) -> Sql:
+        """For a select list over the user's table."""
+        return fill("{name} AS {alias}", name=ident(self.name), alias=ident(self.alias))
+
+    def restored(self, value: Sql) -> Sql:
+        """For a select list that the user sees."""
+        return fill("{value} AS {name}", value=value, name=ident(self.name))
+
+    def cast(self, db: Backend, value: Sql) -> Sql:
+        return db.sql("values.cast", value=value, type=trusted(self.type))
+
+    def text(self, db: Backend, table: str = "") -> Sql:
+        """Text that `cast` turns back into the same value."""
+        name = "values.zoned_text" if self.family is Family.ZONED else "values.text"
+        return db.sql(name, column=self.of(table))
+
+    def sortable(self, db: Backend, table: str = "") -> Sql:
+        """An expression in numeric or byte order, whatever the collation."""
+        if self.family in (Family.TEXT, Family.OTHER):
+            return db.sql("values.bytes", column=self.of(table))
+        return self.of(table)
+
+
+def listed(columns: Iterable[Column], table: str = "") -> Sql:
+    return joined(column.of(table) for column in columns)
+
+
+def equal(columns: Iterable[Column], left: str, right: str) -> Sql:
+    """A join condition between two subqueries that both have these columns."""
+    return joined((fill("{a} = {b}", a=c.of(left), b=c.of(right)) for c in columns), " AND ")
+
+
+def ascending(db: Backend, values: Iterable[Sql]) -> Sql:
+    return joined(db.sql("values.ascending", value=value) for value in values)
+
+
+def fingerprint(db: Backend, columns: Iterable[Column], table: str = "") -> Sql:
+    """Text that is equal for two rows exactly when these columns print alike."""
+    fields = (
+        db.sql("values.plain_field" if c.is_number else "values.sized_field", text=c.text(db, table))
+        for c in columns
+    )
+    return db.sql("values.fingerprint", fields=joined(fields, " || '|' || "))

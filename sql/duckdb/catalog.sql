@@ -1,0 +1,45 @@
+-- Looking up tables and columns in DuckDB.
+
+-- name: relations
+-- Tables and views with one of two names, in any case. Output: database, schema, name, whether it is a
+-- table, comment, and its place on the search path (NULL if it is not on it).
+SELECT database_name, schema_name, name, is_table, comment,
+       CASE WHEN database_name = 'temp' THEN 0
+            WHEN in_search_path(database_name, schema_name)
+            THEN coalesce(list_position(current_schemas(false), schema_name), 1000) END
+FROM (
+    SELECT database_name, schema_name, table_name AS name, true AS is_table, comment FROM duckdb_tables()
+    UNION ALL
+    SELECT database_name, schema_name, view_name, false, comment FROM duckdb_views() WHERE NOT internal
+)
+WHERE {whole} IS NULL OR lower(name) IN (lower({whole}), lower({last}));
+
+-- name: schemas
+-- Output: database, schema, whether it is the default, and whether a run may create tables in it.
+SELECT database_name, schema_name,
+       database_name = current_database() AND schema_name = current_schema(),
+       database_name = current_database()
+FROM duckdb_schemas() WHERE database_name NOT IN ('system', 'temp');
+
+-- name: columns
+-- Output: name, type, base type, whether it is generated, and whether unequal bytes may compare equal.
+SELECT c.column_name, c.column_type, lower(c.column_type),
+       c.column_name IN (
+           SELECT column_name FROM duckdb_columns()
+           WHERE (database_name, schema_name, table_name) = ({database}, {schema}, {name}) AND is_generated
+       ),
+       current_setting('default_collation') <> '' OR NOT EXISTS (
+           SELECT 1 FROM duckdb_tables()
+           WHERE (database_name, schema_name, table_name) = ({database}, {schema}, {name})
+             AND sql NOT ILIKE '%collate%'
+       )
+FROM (SELECT *, row_number() OVER () AS n FROM (DESCRIBE {table})) AS c
+ORDER BY c.n ASC;
+
+-- name: hazards
+-- Output: code, name. DuckDB has neither cascading deletes nor row-level security.
+SELECT 'trigger', trigger_name FROM duckdb_triggers()
+WHERE (database_name, schema_name, table_name) = ({database}, {schema}, {name});
+
+-- name: keywords
+SELECT keyword_name FROM duckdb_keywords() WHERE keyword_category <> 'unreserved';

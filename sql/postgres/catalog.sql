@@ -1,0 +1,54 @@
+-- Looking up tables and columns in PostgreSQL. The outputs are described in ../duckdb/catalog.sql.
+
+-- name: relations
+SELECT current_database(), n.nspname, c.relname, c.relkind IN ('r', 'p'), obj_description(c.oid, 'pg_class'),
+       array_position(current_schemas(true), n.nspname)
+FROM pg_class AS c JOIN pg_namespace AS n ON n.oid = c.relnamespace
+WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND NOT pg_is_other_temp_schema(n.oid)
+  AND n.nspname NOT IN ('pg_catalog', 'information_schema')
+  AND (CAST({whole} AS TEXT) IS NULL
+       OR lower(c.relname) IN (lower(CAST({whole} AS TEXT)), lower(CAST({last} AS TEXT))));
+
+-- name: schemas
+SELECT current_database(), nspname, coalesce(nspname = current_schema(), false),
+       has_schema_privilege(oid, 'CREATE')
+FROM pg_namespace WHERE nspname !~ '^pg_';
+
+-- name: columns
+WITH RECURSIVE typed AS (
+    SELECT a.attnum, a.atttypid AS base, a.atttypmod AS modifier
+    FROM pg_attribute AS a WHERE a.attrelid = CAST({quoted} AS regclass) AND a.attnum > 0
+    UNION ALL
+    SELECT attnum, t.typbasetype, t.typtypmod FROM typed JOIN pg_type AS t ON t.oid = base AND t.typtype = 'd'
+)
+SELECT a.attname, format_type(a.atttypid, a.atttypmod),
+       CASE WHEN t.typcategory IN ('S', 'E') THEN 'varchar' ELSE format_type(base, modifier) END,
+       a.attgenerated <> '',
+       t.typname IN ('citext', 'bpchar', 'numeric') OR NOT coalesce(c.collisdeterministic, true)
+FROM pg_attribute AS a
+JOIN typed USING (attnum)
+JOIN pg_type AS t ON t.oid = base AND t.typtype <> 'd'
+LEFT JOIN pg_collation AS c ON c.oid = a.attcollation
+WHERE a.attrelid = CAST({quoted} AS regclass) AND NOT a.attisdropped
+ORDER BY a.attnum;
+
+-- name: hazards
+WITH RECURSIVE family AS (
+    SELECT CAST(CAST({quoted} AS regclass) AS oid) AS oid
+    UNION ALL
+    SELECT inhrelid FROM pg_inherits JOIN family ON inhparent = family.oid
+)
+SELECT 'cascading_delete', CAST(CAST(conrelid AS regclass) AS TEXT) FROM pg_constraint
+WHERE contype = 'f' AND confdeltype IN ('c', 'n', 'd') AND confrelid IN (SELECT oid FROM family)
+UNION
+SELECT 'trigger', tgname FROM pg_trigger
+WHERE NOT tgisinternal AND tgenabled <> 'D' AND tgrelid IN (SELECT oid FROM family)
+UNION
+SELECT 'row_security', CAST({name} AS TEXT) WHERE row_security_active(CAST({quoted} AS regclass))
+UNION
+SELECT 'wider_child', CAST(CAST(attrelid AS regclass) AS TEXT) FROM pg_attribute
+WHERE attrelid IN (SELECT oid FROM family) AND attrelid <> CAST({quoted} AS regclass)
+  AND attnum > 0 AND attinhcount = 0 AND NOT attisdropped;
+
+-- name: keywords
+SELECT word FROM pg_get_keywords() WHERE catcode <> 'U';

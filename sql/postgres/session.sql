@@ -1,0 +1,71 @@
+-- Statements that the PostgreSQL back end runs for itself.
+
+-- name: snapshot
+SET TRANSACTION ISOLATION LEVEL REPEATABLE READ;
+
+-- name: see_commits
+SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
+
+-- name: abilities
+-- Output: whether statements share a snapshot, and whether temporary tables can be created.
+SELECT current_setting('transaction_isolation') IN ('repeatable read', 'serializable'),
+       current_setting('transaction_read_only') = 'off'
+       AND has_database_privilege(current_database(), 'TEMPORARY');
+
+-- name: take_turn
+-- The key spells "ppum".
+SELECT pg_try_advisory_xact_lock(1886418285);
+
+-- name: wait_for_turn
+SELECT pg_advisory_xact_lock(1886418285);
+
+-- name: adjust_settings
+-- Hidden rows become an error, and values print the same way in every session. Staged arrays have no
+-- statistics, so only hash joins are safe. Output: name, old value, new value.
+WITH old AS MATERIALIZED (
+    SELECT name, value, current_setting(name) AS was
+    FROM (VALUES
+        ('row_security', 'off'), ('DateStyle', 'ISO'), ('IntervalStyle', 'postgres'),
+        ('extra_float_digits', '1'), ('bytea_output', 'hex'), ('jit', 'off'),
+        ('enable_nestloop', 'off'), ('enable_mergejoin', 'off'),
+        ('work_mem', greatest(pg_size_bytes(current_setting('work_mem')) / 1024, 262144) || 'kB')
+    ) AS wanted (name, value)
+)
+SELECT name, was, set_config(name, value, true) FROM old;
+
+-- name: restore_settings
+-- A local setting outlives a released savepoint.
+SELECT set_config(name, value, true)
+FROM unnest(CAST({names} AS TEXT[]), CAST({values} AS TEXT[])) AS saved (name, value);
+
+-- name: lock
+LOCK TABLE {table} IN SHARE ROW EXCLUSIVE MODE;
+
+-- name: analyze
+ANALYZE {table};
+
+-- name: staged
+(SELECT * FROM unnest({arrays}) AS ppum_staged ({names}));
+
+-- name: send_int32
+int4send(CAST({column} AS INTEGER))
+
+-- name: send_int64
+int8send(CAST({column} AS BIGINT))
+
+-- name: block
+SELECT string_agg({packed}, '') FROM ({query}) AS ppum_result;
+
+-- name: blocks
+-- Packed rows, a block to a result row: the driver then makes no Python object per row.
+SELECT string_agg({packed}, '')
+FROM ({query}) AS ppum_result
+WHERE {passes} = 1 OR abs(hashint8({first}) % {passes}) = {turn}
+GROUP BY abs(hashint8({first}) / {passes} % {blocks});
+
+-- name: commit_mark
+-- Differs between two calls if any transaction has ended between them.
+SELECT CAST(pg_current_snapshot() AS TEXT);
+
+-- name: fire_deferred
+SET CONSTRAINTS ALL IMMEDIATE;
