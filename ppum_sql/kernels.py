@@ -11,6 +11,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from llvmlite import ir
 from numba.core import cgutils, event, types
 from numba.extending import intrinsic
 
@@ -43,6 +44,16 @@ def inner(function: F) -> F:
     return _compile(function, no_cpython_wrapper=True)
 
 
+def bare_kernel(function: F) -> F:
+    """A `kernel` that allocates nothing, and so can do without reference counts."""
+    return _compile(function, _nrt=False)
+
+
+def bare_inner(function: F) -> F:
+    """An `inner` function that allocates nothing, and so can do without reference counts."""
+    return _compile(function, no_cpython_wrapper=True, _nrt=False)
+
+
 def _pointer(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     array = context.make_array(signature.args[0])(context, builder, arguments[0])
     return cgutils.get_item_pointer(context, builder, signature.args[0], array, [arguments[1]])
@@ -62,6 +73,22 @@ def _atomic_load(typing_context: Any, array: Any, index: Any) -> Any:
 
     return types.int64(array, types.intp), generate
 
+
+def _prefetch(typing_context: Any, array: Any, index: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address = builder.bitcast(_pointer(context, builder, signature, arguments), cgutils.voidptr_t)
+        hints = [cgutils.int32_t(hint) for hint in (0, 3, 1)]  # read, keep in every cache level, data
+        declared = ir.FunctionType(ir.VoidType(), [address.type, *(hint.type for hint in hints)])
+        builder.call(
+            cgutils.get_or_insert_function(builder.module, declared, "llvm.prefetch.p0"), [address, *hints]
+        )
+        return context.get_dummy_value()
+
+    return types.void(array, types.intp), generate
+
+
+prefetch: Callable[[Any, int], None] = intrinsic(_prefetch)
+"""In a kernel, start loading `array[index]` into the cache."""
 
 atomic_add: Callable[[Int64s, int, int], int] = intrinsic(_atomic_add)
 """In a kernel, add to `array[index]` and return the value that it had."""

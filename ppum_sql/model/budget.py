@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+STEPS_PER_ROW = 300
+
 
 @dataclass(frozen=True)
 class Budget:
@@ -13,4 +15,4 @@ class Budget:
 
     patterns: int = 2_000_000
     steps: int = 3_000_000_000
-    memory: int = 2 * 2**30
+    memory: int = 3 * 2**30

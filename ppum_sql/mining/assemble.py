@@ -1,0 +1,208 @@
+"""Turning a stream of rows, in any order, into baskets."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ppum_sql.errors import PpumError
+from ppum_sql.kernels import bare_inner, bare_kernel, run_workers
+from ppum_sql.model.arrays import Baskets, Int32s, Int64s, Kind, offsets_of
+from ppum_sql.model.search import Rows
+from ppum_sql.progress import stage
+
+_SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)
+
+
+@bare_kernel
+def _number_keys(keys: Int64s, numbers: Int32s, slots: Int32s, distinct: Int64s, count: int) -> int:
+    """Give each key its index in `distinct[:count]`, appending new ones, and return the new count.
+
+    `slots` is a hash table of those indexes, -1 where empty. Its size is a power of two and it never fills.
+    """
+    mask = len(slots) - 1
+    for index in range(len(keys)):
+        key = keys[index]
+        mixed = np.uint64(key ^ (key >> 32)) * _SCRAMBLE
+        slot = np.int64(mixed >> np.uint64(32)) & mask
+        while slots[slot] >= 0 and distinct[slots[slot]] != key:
+            slot = (slot + 1) & mask
+        if slots[slot] < 0:
+            slots[slot], distinct[count] = count, key
+            count += 1
+        numbers[index] = slots[slot]
+    return count
+
+
+@bare_kernel
+def _deliver(
+    source: NDArray[Any], lengths: Int32s, numbers: Int32s, cursors: Int64s, target: NDArray[Any]
+) -> int:
+    """Copy consecutive runs of `source` to their baskets' cursors in `target`. Returns the rows copied."""
+    row = 0
+    for run in range(len(lengths)):
+        at = cursors[numbers[run]]
+        for step in range(lengths[run]):
+            target[at + step] = source[row + step]
+        cursors[numbers[run]] += lengths[run]
+        row += lengths[run]
+    return row
+
+
+@bare_kernel
+def _sum_repeats(offsets: Int64s, items: Int32s, utilities: Int64s, latest: Int64s) -> None:
+    """Merge each basket's rows of one item, in place. `latest` (n_items,) starts at -1."""
+    kept = start = 0
+    for basket in range(1, len(offsets)):
+        first = kept
+        for row in range(start, offsets[basket]):
+            item = items[row]
+            if latest[item] >= first:
+                utilities[latest[item]] += utilities[row]
+            else:
+                latest[item], items[kept], utilities[kept] = kept, item, utilities[row]
+                kept += 1
+        start, offsets[basket] = offsets[basket], kept
+
+
+@bare_inner
+def _sort_events(positions: Int64s, items: Int32s, utilities: Int64s, start: int, end: int) -> None:
+    """Shell-sort the rows `start:end` by (position, item). `utilities` may be empty."""
+    gap = 1
+    while 9 * gap < end - start:
+        gap = 9 * gap // 4 + 2
+    while gap > 0:
+        for row in range(start + gap, end):
+            at = row
+            while at - gap >= start and (positions[at - gap], items[at - gap]) > (positions[at], items[at]):
+                positions[at - gap], positions[at] = positions[at], positions[at - gap]
+                items[at - gap], items[at] = items[at], items[at - gap]
+                if len(utilities):
+                    utilities[at - gap], utilities[at] = utilities[at], utilities[at - gap]
+                at -= gap
+        gap = 4 * (gap - 1) // 9
+
+
+@bare_kernel
+def _number_elements(sequences: Baskets, positions: Int64s) -> None:
+    """Sort each sequence, merge its repeated events and fill `elements`, all in place."""
+    offsets, items, utilities, elements, _ = sequences
+    kept = start = 0
+    for sequence in range(1, len(offsets)):
+        end = offsets[sequence]
+        for row in range(start + 1, end):
+            if (positions[row - 1], items[row - 1]) > (positions[row], items[row]):
+                _sort_events(positions, items, utilities, start, end)
+                break
+        element = -1
+        for row in range(start, end):
+            if row == start or positions[row] != positions[row - 1]:
+                element += 1
+            elif items[row] == items[kept - 1]:
+                if len(utilities):
+                    utilities[kept - 1] += utilities[row]
+                continue
+            items[kept], elements[kept] = items[row], element
+            if len(utilities):
+                utilities[kept] = utilities[row]
+            kept += 1
+        start, offsets[sequence] = end, kept
+
+
+class _Runs:
+    """The stream's runs of rows with one basket id, block by block."""
+
+    def __init__(self) -> None:
+        self._keys: list[Int64s] = []
+        self._lengths: list[Int32s] = []
+        self._ascending = True
+
+    def add(self, basket: Int64s) -> None:
+        starts = np.flatnonzero(np.concatenate([[True], basket[1:] != basket[:-1]]))
+        keys, lengths = basket[starts].astype(np.int64), np.diff(starts, append=len(basket)).astype(np.int32)
+        if self._keys and self._keys[-1][-1] == keys[0]:
+            self._lengths[-1][-1] += lengths[0]
+            keys, lengths = keys[1:], lengths[1:]
+        if len(keys):
+            follows = not self._keys or self._keys[-1][-1] < keys[0]
+            self._ascending = self._ascending and follows and bool((keys[1:] > keys[:-1]).all())
+            self._keys.append(keys)
+            self._lengths.append(lengths)
+
+    def _numbers(self) -> tuple[list[Int32s], int]:
+        """Each run's basket, numbered by first appearance, and how many there are. Frees the keys."""
+        numbers, count = [], 0
+        slots, distinct = np.empty(0, np.int32), np.empty(0, np.int64)
+        self._keys.reverse()
+        while self._keys:
+            keys = self._keys.pop()
+            if count + len(keys) > len(distinct):
+                known, size = distinct[:count], 1 << (count + len(keys)).bit_length()
+                slots, distinct = np.full(2 * size, -1, np.int32), np.empty(size, np.int64)
+                _number_keys(known, np.empty(count, np.int32), slots, distinct, 0)
+            numbers.append(np.empty(len(keys), np.int32))
+            count = _number_keys(keys, numbers[-1], slots, distinct, count)
+        return numbers, count
+
+    def group(self, columns: dict[str, NDArray[Any]]) -> Int64s:
+        """Replace the columns so that each basket's rows are adjacent, and return the offsets."""
+        if not self._ascending:
+            numbers, count = self._numbers()
+            if count < sum(map(len, numbers)):
+                return self._regroup(columns, numbers, count)
+        return offsets_of(np.concatenate([np.empty(0, np.int32), *self._lengths]))
+
+    def _regroup(self, columns: dict[str, NDArray[Any]], numbers: list[Int32s], count: int) -> Int64s:
+        sizes = np.zeros(count, np.int32)
+        for lengths, baskets in zip(self._lengths, numbers, strict=True):
+            np.add.at(sizes, baskets, lengths)
+        offsets = offsets_of(sizes)
+        for name in columns:
+            target, cursors, row = np.empty_like(columns[name]), offsets.copy(), 0
+            for lengths, baskets in zip(self._lengths, numbers, strict=True):
+                row += _deliver(columns[name][row:], lengths, baskets, cursors, target)
+            columns[name] = target
+        return offsets
+
+
+def _read(rows: Rows, n_items: int, kind: Kind) -> tuple[dict[str, NDArray[Any]], Int64s]:
+    """The columns that this kind of pattern needs, grouped by basket, and the baskets' offsets."""
+    columns: dict[str, NDArray[Any]] = {"item": np.empty(rows.at_most, np.int32)}
+    if kind != Kind.FREQUENT_SEQUENCES:
+        columns["utility"] = np.empty(rows.at_most, np.int64)
+    if kind != Kind.ITEMSETS:
+        columns["position"] = np.empty(rows.at_most, np.int64)
+    runs, filled = _Runs(), 0
+    with stage("Reading rows", rows.at_most) as progress:
+        for block in rows.blocks:
+            end = filled + len(block.item)
+            if end == filled:
+                continue
+            if end > rows.at_most or block.item.min() < 0 or block.item.max() >= n_items:
+                raise PpumError(
+                    "The table changed while it was being read.",
+                    "Run again when nothing else writes to it.",
+                    "table_changed",
+                )
+            for name in columns:
+                columns[name][filled:end] = getattr(block, name)
+            runs.add(block.basket)
+            progress.done = filled = end
+        columns = {name: column[:filled] for name, column in columns.items()}
+        return columns, runs.group(columns)
+
+
+def assemble(rows: Rows, n_items: int, kind: Kind) -> Baskets:
+    """Read the stream into baskets, in time linear in its rows. Baskets come in order of first appearance."""
+    columns, offsets = _read(rows, n_items, kind)
+    items, utilities = columns["item"], columns.get("utility", np.empty(0, np.int64))
+    elements = np.empty(0 if kind == Kind.ITEMSETS else len(items), np.int32)
+    if kind == Kind.ITEMSETS:
+        run_workers(lambda *_: _sum_repeats(offsets, items, utilities, np.full(n_items, -1, np.int64)))
+    else:
+        sequences = Baskets(offsets, items, utilities, elements, int(n_items))
+        run_workers(lambda *_: _number_elements(sequences, columns["position"]))
+    end = offsets[-1]
+    return Baskets(offsets, items[:end], utilities[:end], elements[:end], int(n_items))

@@ -1,0 +1,98 @@
+"""Searching partitions on a Dask cluster. Workers get arrays and the query: no connection, and no keys."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import CancelledError
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from distributed import KilledWorker
+
+from ppum_sql.errors import PpumError
+from ppum_sql.mining.crew import Harvest
+from ppum_sql.mining.partitions import Outcome, Partition, Slice, Slicer, collect, next_query, search_slice
+from ppum_sql.model.search import Search
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+_PARTITIONS_PER_WORKER = 2
+_ATTEMPTS = 4
+_WORKER_WAIT_SECONDS = 60
+
+
+class _Sent(NamedTuple):
+    partition: Partition
+    query: Search
+    future: Any  # None if the slice never arrived
+
+
+def _count_workers(client: Client) -> int:
+    try:
+        client.wait_for_workers(1, _WORKER_WAIT_SECONDS)
+    except (OSError, RuntimeError) as error:
+        raise PpumError(
+            f"The Dask cluster has no worker to give work to: {error}",
+            "Start a worker, or leave out client.",
+            "cluster_failed",
+        ) from error
+    return max(1, len(client.nthreads()))
+
+
+class _Dispatch:
+    """Partitions on their way. Scattered data dies with its worker, so a lost slice is read and sent again."""
+
+    def __init__(self, client: Client, slicer: Slicer, n_rows: int) -> None:
+        self._client, self._slicer, self._n_rows = client, slicer, n_rows
+        self.waiting: deque[_Sent] = deque()
+
+    def send(self, partition: Partition, part: Slice, query: Search) -> _Sent:
+        future = None
+        with suppress(OSError, CancelledError):
+            [data] = self._client.scatter([part], hash=False)
+            future = self._client.submit(search_slice, data, query, self._n_rows, pure=False)
+        return _Sent(partition, query, future)
+
+    def receive(self) -> Outcome:
+        """The outcome of the oldest partition. A fixed order keeps `top_k`'s thresholds repeatable."""
+        for attempt in range(_ATTEMPTS):
+            partition, query, future = self.waiting[0]
+            if attempt:
+                _count_workers(self._client)
+                self.waiting[0] = self.send(partition, self._slicer.read(partition), query)
+                future = self.waiting[0].future
+            if future is not None:
+                with suppress(OSError, CancelledError, KilledWorker):
+                    outcome: Outcome = future.result()
+                    self.waiting.popleft()
+                    return outcome
+        raise PpumError(
+            f"One partition was lost with its Dask worker {_ATTEMPTS} times.",
+            "Give the workers more memory, or lower Budget.memory so that partitions are smaller.",
+            "cluster_failed",
+        )
+
+
+def search_on(client: Client, slicer: Slicer, harvest: Harvest, advance: Callable[[Partition], None]) -> None:
+    """Search every partition on the cluster, into `harvest`, telling `advance` of each one finished."""
+    window = _PARTITIONS_PER_WORKER * _count_workers(client)
+    dispatch = _Dispatch(client, slicer, harvest.meter.n_rows)
+
+    def wait_until(left: int) -> None:
+        while len(dispatch.waiting) > left:
+            partition = dispatch.waiting[0].partition
+            collect(harvest, dispatch.receive())
+            advance(partition)
+
+    try:
+        for partition, part in slicer.slices(window):
+            dispatch.waiting.append(dispatch.send(partition, part, next_query(harvest)))
+            del part
+            sets_threshold = harvest.meter.query.top_k is not None and partition.end == len(slicer.order)
+            wait_until(0 if sets_threshold else window)
+        wait_until(0)
+    finally:
+        with suppress(OSError):
+            client.cancel([sent.future for sent in dispatch.waiting if sent.future is not None])

@@ -1,0 +1,1 @@
+"""Exact high-utility itemsets by pseudo-projected prefix growth."""

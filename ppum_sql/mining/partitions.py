@@ -1,0 +1,149 @@
+"""Splitting a search by the first item of its patterns, so that each part needs only a slice of the table."""
+
+from __future__ import annotations
+
+from collections.abc import Generator, Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ppum_sql.mining.assemble import assemble
+from ppum_sql.mining.crew import Harvest
+from ppum_sql.mining.itemsets.root import grow, plant, search_order
+from ppum_sql.mining.meter import Meter
+from ppum_sql.model.arrays import Baskets, Block, Bools, Int64s, Kind, PatternSet
+from ppum_sql.model.search import Reader, Rows, Search
+
+BYTES_PER_ROW = {Kind.ITEMSETS: 28, Kind.FREQUENT_SEQUENCES: 40, Kind.UTILITY_SEQUENCES: 64}
+"""About the most that reading and searching hold at once."""
+
+_FIRST_GUESS = 8.0  # rows in a slice for each row of its roots
+_MARGIN = 0.85
+
+
+class Partition(NamedTuple):
+    """The patterns whose first item is one of `order[first:end]`."""
+
+    first: int
+    end: int
+
+
+@dataclass(frozen=True)
+class Slice:
+    """All that is needed to search one partition, and all that a cluster's worker is sent."""
+
+    baskets: Baskets
+    order: Int64s  # the roots, then the other items that the slice may hold
+    n_roots: int
+
+
+class Outcome(NamedTuple):
+    """A partition's patterns, and what they cost."""
+
+    found: PatternSet
+    steps: int
+
+
+def search_slice(part: Slice, query: Search, n_rows: int) -> Outcome:
+    """Search one partition of a table of `n_rows` rows."""
+    meter = Meter(query, n_rows)
+    if query.kind == Kind.ITEMSETS:
+        found = grow(plant(part.baskets, part.order), meter, part.n_roots)
+    else:
+        from ppum_sql.mining.sequences import search_sequences
+
+        roots = _mask(part.order[: part.n_roots], part.baskets.n_items)
+        found = search_sequences(part.baskets, query, roots, meter)
+    return Outcome(found, meter.steps)
+
+
+def next_query(harvest: Harvest) -> Search:
+    """The search for a further partition: under `top_k`, with the threshold that the others have earned."""
+    harvest.raise_threshold()
+    return replace(harvest.meter.query, threshold=harvest.threshold)
+
+
+def collect(harvest: Harvest, outcome: Outcome) -> None:
+    """Charge a partition to the budget of the whole search, and keep its patterns."""
+    harvest.meter.charge(outcome.steps)
+    harvest.meter.charge_found(outcome.found)
+    harvest.add(outcome.found)
+
+
+def _mask(codes: Int64s, n_items: int) -> Bools:
+    mask = np.zeros(n_items, np.bool_)
+    mask[codes] = True
+    return mask
+
+
+class _TooLargeError(Exception):
+    """A slice turned out to have more rows than fit."""
+
+
+def _at_most(blocks: Iterator[Block], limit: int) -> Iterator[Block]:
+    for block in blocks:
+        limit -= len(block.item)
+        if limit < 0:
+            raise _TooLargeError
+        yield block
+
+
+class Slicer:
+    """Reads the slices of a table's candidate `items`, each within `memory` bytes unless it has one root.
+
+    An itemset's first item is its rarest, so its slice needs no rarer item. The search of an itemset slice
+    thus takes the very steps that the whole table's search takes for the same roots.
+    """
+
+    def __init__(self, reader: Reader, kind: Kind, items: Bools, memory: int) -> None:
+        self._reader, self._kind = reader, kind
+        self.order = search_order(np.where(items, reader.item_rows, 0))
+        self._rows = reader.item_rows[self.order]
+        self._limit = max(1, memory // BYTES_PER_ROW[kind])
+
+    def read(self, partition: Partition) -> Slice:
+        """The slice of a partition that `slices` has yielded."""
+        return self._read(partition, None)
+
+    def _read(self, partition: Partition, limit: int | None) -> Slice:
+        first, end = partition
+        n_items = len(self._reader.item_rows)
+        order = self.order[first:] if self._kind == Kind.ITEMSETS else np.roll(self.order, -first)
+        stream = self._reader.rows(_mask(order, n_items), _mask(order[: end - first], n_items))
+        rows = (
+            stream
+            if limit is None or stream.at_most <= limit
+            else Rows(_at_most(stream.blocks, limit), limit)
+        )
+        try:
+            return Slice(assemble(rows, n_items, self._kind), order, end - first)
+        finally:
+            if isinstance(stream.blocks, Generator):
+                stream.blocks.close()
+
+    def slices(self, at_least: int = 1) -> Iterator[tuple[Partition, Slice]]:
+        """The partitions from the commonest roots to the rarest, about `at_least` of them or more.
+
+        A slice's size is guessed from the last one's, and a slice that overflows is read again with half
+        the roots. Work is guessed as the roots' rows times the rows that may follow them.
+        """
+        rows = np.concatenate([[0], np.cumsum(self._rows)]).astype(np.float64)
+        following = rows[-1] - (rows[:-1] if self._kind == Kind.ITEMSETS else 0)
+        work = np.concatenate([[0], np.cumsum(self._rows * following)])
+        end, spread = len(self.order), _FIRST_GUESS
+        while end:
+            by_memory = np.searchsorted(rows, rows[end] - _MARGIN * self._limit / spread)
+            if self._kind == Kind.ITEMSETS or rows[-1] <= self._limit:
+                by_memory = min(by_memory, np.searchsorted(rows, rows[-1] - self._limit))
+            by_work = np.searchsorted(work, work[end] - work[-1] / at_least, "right") - 1
+            first = min(int(max(by_memory, by_work)), end - 1)
+            try:
+                part = self._read(Partition(first, end), self._limit if end - first > 1 else None)
+            except _TooLargeError:
+                spread = 2 * self._limit / (rows[end] - rows[first])
+                continue
+            spread = max(1.0, len(part.baskets.items) / (rows[end] - rows[first]))
+            yield Partition(first, end), part
+            del part
+            end = first

@@ -1,0 +1,94 @@
+"""Searching a table through its reader: whole if it fits in memory, else one partition at a time."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ppum_sql.mining.assemble import assemble
+from ppum_sql.mining.crew import Harvest
+from ppum_sql.mining.itemsets.root import Root, grow, plant, search_order
+from ppum_sql.mining.meter import Meter
+from ppum_sql.mining.partitions import BYTES_PER_ROW, Partition, Slicer, collect, next_query, search_slice
+from ppum_sql.model.arrays import Baskets, Bools, Kind, PatternSet
+from ppum_sql.model.search import Reader, Search
+from ppum_sql.progress import stage
+
+
+class TableMiner:
+    """A `Miner` that reads only the rows that SQL cannot rule out, and keeps them for later searches.
+
+    `floor` is the lowest threshold that will be asked, so that one read serves every search. With a Dask
+    `client`, the partitions are searched on its workers.
+    """
+
+    def __init__(self, reader: Reader, kind: Kind, client: Any = None, floor: int | None = None) -> None:
+        self._reader, self._kind, self._client, self._floor = reader, kind, client, floor
+        self._candidates: tuple[int, Bools] | None = None
+        self._held: Root | Baskets | None = None
+
+    def release(self) -> None:
+        """Free the arrays. A later search reads the table again."""
+        self._candidates = self._held = None
+
+    def __call__(self, query: Search) -> PatternSet:
+        item_rows = self._reader.item_rows
+        query = self._seeded(query)
+        items = self._items(query.threshold)
+        meter = Meter(query, int(item_rows.sum()))
+        rows = np.where(items, item_rows, 0)
+        if not rows.any():
+            return PatternSet.of([])
+        if self._client is not None or int(rows.sum()) * BYTES_PER_ROW[self._kind] > query.budget.memory:
+            return self._by_partition(items, meter)
+        if self._held is None:
+            baskets = assemble(self._reader.rows(items), len(items), self._kind)
+            self._held = plant(baskets, search_order(rows)) if self._kind == Kind.ITEMSETS else baskets
+            del baskets
+        if isinstance(self._held, Root):
+            return grow(self._held, meter)
+        from ppum_sql.mining.sequences import search_sequences
+
+        return search_sequences(self._held, query, None, meter)
+
+    def _seeded(self, query: Search) -> Search:
+        """The k-th best single item is a threshold that the top k itemsets all reach."""
+        if self._kind != Kind.ITEMSETS or query.top_k is None or query.min_length > 1:
+            return query
+        utility = self._reader.item_utility
+        if query.top_k > len(utility):
+            return query
+        kth = int(np.partition(utility, -query.top_k)[-query.top_k])
+        return replace(query, threshold=max(query.threshold, kth))
+
+    def _items(self, threshold: int) -> Bools:
+        """The candidates for this threshold or a lower one. Arrays that lack any of them are dropped."""
+        if self._candidates is None or threshold < self._candidates[0]:
+            threshold = min(threshold, self._floor or threshold)
+            items = self._reader.candidates(threshold)
+            if self._candidates is not None and not np.array_equal(items, self._candidates[1]):
+                self._held = None
+            self._candidates = threshold, items
+        return self._candidates[1]
+
+    def _by_partition(self, items: Bools, meter: Meter) -> PatternSet:
+        self._held = None
+        slicer = Slicer(self._reader, self._kind, items, meter.query.budget.memory)
+        harvest = Harvest(meter)
+        with stage("Mining partitions", len(slicer.order)) as progress:
+
+            def advance(partition: Partition) -> None:
+                progress.done += partition.end - partition.first
+
+            if self._client is not None:
+                from ppum_sql.mining.cluster import search_on
+
+                search_on(self._client, slicer, harvest, advance)
+            else:
+                for partition, part in slicer.slices():
+                    collect(harvest, search_slice(part, next_query(harvest), meter.n_rows))
+                    del part
+                    advance(partition)
+        return harvest.result()
