@@ -1,0 +1,169 @@
+"""Extending a prefix by utility. A projection has an entry for every row at which the prefix can end.
+
+A longer pattern's best occurrence continues one of those entries, and gains at most the positive
+utilities after it: under a length limit, only the largest few. That is an entry's reach. A sequence may
+also drop out, so it adds its greatest reach or 0 to a bound, whichever is more. An item is struck from
+a subtree when the sequences whose postfixes hold it cannot reach the threshold together.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ppum_sql.kernels import bare_inner
+from ppum_sql.mining.sequences.events import Events, Indexes
+from ppum_sql.mining.sequences.stack import CODE, END, FIRST, NODE, START, STOP, Stack, push
+from ppum_sql.model.arrays import Int64s
+
+_VISIT, _BEST, _REACH, _ENTRIES, _UTILITY, _SUPPORT, _BOUND, _LOCAL = range(8)
+_LARGEST_TRACKED = 12
+_STEPS_PER_ROW = 4
+
+
+class Appraiser(NamedTuple):
+    """A worker's scratch space. The last five columns of `tallies`, and `cursors`, are 0 between calls."""
+
+    tallies: Int64s  # shape (2 * items, 8), by code: figures for the current sequence, then totals
+    touched: Indexes  # the codes met in the projection
+    met: Indexes  # the codes met in the current sequence
+    cursors: Int64s  # by code: where its next entry goes
+    alive: Int64s  # by item: it may extend the current prefixes of up to this many items
+    before: Int64s  # the running maximum of one sequence's entries
+    largest: Int64s  # the largest utilities after the current row, descending
+    visits: Int64s  # shape (1,)
+
+    @classmethod
+    def open(cls, n_items: int, longest: int) -> Appraiser:
+        return cls(
+            np.zeros((2 * n_items, 8), np.int64),
+            np.empty(2 * n_items, np.uint32),
+            np.empty(2 * n_items, np.uint32),
+            np.zeros(2 * n_items, np.int64),
+            np.ones(n_items, np.int64),
+            np.empty(longest, np.int64),
+            np.zeros(_LARGEST_TRACKED, np.int64),
+            np.zeros(1, np.int64),
+        )
+
+
+@bare_inner
+def _note(scratch: Appraiser, code: np.uint32, value: int, rest: int, met: int) -> int:
+    """Count one end of an extension in the current sequence. Returns the new number of codes met."""
+    tallies = scratch.tallies
+    tallies[code, _ENTRIES] += 1
+    if tallies[code, _VISIT] != scratch.visits[0]:
+        tallies[code, _VISIT], tallies[code, _BEST] = scratch.visits[0], value
+        tallies[code, _REACH] = max(value + rest, 0)
+        scratch.met[np.uint32(met)] = code
+        return met + 1
+    tallies[code, _BEST] = max(tallies[code, _BEST], value)
+    tallies[code, _REACH] = max(tallies[code, _REACH], value + rest)
+    return met
+
+
+@bare_inner
+def _scan(
+    events: Events, stack: Stack, scratch: Appraiser, span: tuple[int, int], depth: int, room: int
+) -> int:
+    """Read backwards the postfix of the sequence whose entries are `span`. Returns the codes met."""
+    first, entry = span[0], span[1] - 1
+    largest, before, met, rest = scratch.largest, scratch.before, np.int64(0), np.int64(0)
+    if room <= _LARGEST_TRACKED:
+        for place in range(room):
+            largest[place] = 0
+    for signed in range(events.offsets[stack.pointers[first] + 1] - 1, stack.offsets[first], -1):
+        row = np.uint32(signed)
+        item, utility = events.items[row], events.utilities[row]
+        if scratch.alive[item] < depth:
+            continue
+        while stack.offsets[np.uint64(entry)] >= row:
+            entry -= 1
+        earlier = entry - first
+        if events.element_end[stack.offsets[np.uint64(entry)]] > row:
+            met = _note(scratch, np.uint32(2 * item), stack.values[entry] + utility, rest, met)
+            earlier -= 1
+        if earlier >= 0:
+            met = _note(scratch, np.uint32(2 * item + 1), before[earlier] + utility, rest, met)
+        if room > _LARGEST_TRACKED:
+            rest += max(utility, 0)
+        elif room > 0 and utility > largest[room - 1]:
+            rest += utility - largest[room - 1]
+            for place in range(room):
+                largest[place], utility = max(largest[place], utility), min(largest[place], utility)
+    return int(met)
+
+
+@bare_inner
+def _tally(events: Events, stack: Stack, scratch: Appraiser, depth: int, room: int) -> tuple[int, int]:
+    """Total every extension's figures. Returns how many codes were touched, and the rows read."""
+    tallies, node, size, rows = scratch.tallies, stack.frames[depth, NODE], 0, 0
+    entry, stop = stack.nodes[node, START], stack.nodes[node, STOP]
+    while entry < stop:
+        first, best = entry, stack.values[entry]
+        while entry < stop and stack.pointers[entry] == stack.pointers[first]:
+            best = scratch.before[entry - first] = max(best, stack.values[entry])
+            entry += 1
+        scratch.visits[0] += 1
+        rows += np.int64(events.offsets[stack.pointers[first] + 1]) - np.int64(stack.offsets[first])
+        met, reach = _scan(events, stack, scratch, (first, entry), depth, room), 0
+        for index in range(met):
+            reach = max(reach, tallies[scratch.met[index], _REACH])
+        for index in range(met):
+            code = scratch.met[index]
+            if tallies[code, _SUPPORT] == 0:
+                scratch.touched[size] = code
+                size += 1
+            tallies[code, _SUPPORT] += 1
+            tallies[code, _UTILITY] += tallies[code, _BEST]
+            tallies[code, _BOUND] += tallies[code, _REACH]
+            tallies[code, _LOCAL] += reach
+    return size, rows
+
+
+@bare_inner
+def _place(events: Events, stack: Stack, cursors: Int64s, node: int) -> None:
+    """Write the entries of the extensions that have a cursor."""
+    stop, best = stack.nodes[node, STOP], 0
+    for entry in range(stack.nodes[node, START], stop):
+        pointer, offset, value = stack.pointers[entry], stack.offsets[entry], stack.values[entry]
+        fresh = entry == stack.nodes[node, START] or stack.pointers[entry - 1] != pointer
+        best = value if fresh else max(best, value)
+        middle, end = events.element_end[offset], events.offsets[pointer + 1]
+        if entry + 1 < stop and stack.pointers[entry + 1] == pointer:
+            end = events.element_end[stack.offsets[entry + 1]]
+        for row in range(np.uint32(offset + 1), end):
+            code = np.uint32(2 * events.items[row] + (row >= middle))
+            at = np.uint64(cursors[code])
+            if at:
+                stack.pointers[at], stack.offsets[at] = pointer, row
+                stack.values[at] = (best if row >= middle else value) + events.utilities[row]
+                cursors[code] += 1
+
+
+@bare_inner
+def extend_by_utility(
+    events: Events, stack: Stack, scratch: Appraiser, depth: int, threshold: int, room: int
+) -> int:
+    """Push the extensions whose subtrees may reach the threshold, and return the steps taken.
+
+    `room` is how many more items an extension may take.
+    """
+    tallies = scratch.tallies
+    size, rows = _tally(events, stack, scratch, depth, room)
+    for index in range(size):
+        code = np.int64(scratch.touched[index])
+        scratch.alive[code >> 1] = depth + (tallies[code, _LOCAL] >= threshold - tallies[code ^ 1, _LOCAL])
+    for index in range(size):
+        code = np.int64(scratch.touched[index])
+        if tallies[code, _BOUND] >= threshold:
+            figures = (tallies[code, _UTILITY], tallies[code, _SUPPORT], tallies[code, _BOUND])
+            scratch.cursors[code] = push(stack, depth, code, tallies[code, _ENTRIES], figures)
+        for column in range(_ENTRIES, _LOCAL + 1):
+            tallies[code, column] = 0
+    if room > 0 and stack.frames[depth, END] > stack.frames[depth, FIRST]:
+        _place(events, stack, scratch.cursors, stack.frames[depth, NODE])
+    for child in range(stack.frames[depth, FIRST], stack.frames[depth, END]):
+        scratch.cursors[stack.nodes[child, CODE]] = 0
+    return _STEPS_PER_ROW * (rows + size)

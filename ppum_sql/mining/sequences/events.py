@@ -1,0 +1,89 @@
+"""The one copy of the sequences that every projection points into."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ppum_sql.kernels import kernel
+from ppum_sql.model.arrays import Baskets, Int64s
+
+Indexes = NDArray[np.uint32]
+"""Unsigned, which spares kernels a test for negative indexes."""
+
+
+class Events(NamedTuple):
+    """Sequences with links between their rows. All but `offsets` have one entry per row."""
+
+    offsets: Indexes
+    items: Indexes
+    utilities: Int64s  # empty for frequent sequences
+    sequence: Indexes
+    element_end: Indexes  # the row after the last one of this row's element
+    previous: Indexes  # the item's previous row in the table, or 0
+    following: Indexes  # the item's next row in the table, or the number of rows
+
+
+class Singles(NamedTuple):
+    """The patterns of one item, indexed by item code."""
+
+    first_row: Int64s  # the number of rows if the item has none
+    support: Int64s
+    utility: Int64s
+    bound: Int64s  # no pattern that holds the item has a greater utility
+
+
+@kernel
+def link(baskets: Baskets, events: Events, singles: Singles) -> bool:
+    """Fill the links and the singles. Returns whether any sequence holds an item twice.
+
+    The bound is safe because a pattern is worth at most the positive utilities of each sequence that holds it.
+    """
+    n_rows, valued, repeats = len(baskets.items), len(baskets.utilities) > 0, False
+    latest = np.full(baskets.n_items, -1, np.int64)
+    best = np.full(baskets.n_items, 0, np.int64)
+    for sequence in range(len(baskets.offsets) - 1):
+        start, end = baskets.offsets[sequence], baskets.offsets[sequence + 1]
+        element_end, worth = end, 0 if valued else 1
+        for row in range(end - 1, start - 1, -1):
+            if row + 1 < end and baskets.elements[row] != baskets.elements[row + 1]:
+                element_end = row + 1
+            events.element_end[row] = element_end
+            if valued:
+                worth += max(baskets.utilities[row], 0)
+        for row in range(start, end):
+            item = events.items[row]
+            before, value = latest[item], baskets.utilities[row] if valued else 1
+            events.sequence[row], events.previous[row], events.following[row] = (
+                sequence,
+                max(before, 0),
+                n_rows,
+            )
+            if before < 0:
+                singles.first_row[item] = row
+            else:
+                events.following[before] = row
+            if before < start:
+                singles.support[item] += 1
+                singles.utility[item] += value
+                singles.bound[item] += worth
+                best[item] = value
+            else:
+                repeats = True
+                singles.utility[item] += max(value - best[item], 0)
+                best[item] = max(value, best[item])
+            latest[item] = row
+    return repeats
+
+
+def index_events(baskets: Baskets) -> tuple[Events, Singles, bool]:
+    """The linked rows, the single items' figures, and whether any sequence holds an item twice."""
+    n_rows = len(baskets.items)
+    links = np.empty((4, n_rows), np.uint32)
+    events = Events(
+        baskets.offsets.astype(np.uint32), baskets.items.view(np.uint32), baskets.utilities, *links
+    )
+    singles = Singles(np.full(baskets.n_items, n_rows, np.int64), *np.zeros((3, baskets.n_items), np.int64))
+    return events, singles, link(baskets, events, singles)
