@@ -42,7 +42,7 @@ def _count_workers(client: Client) -> int:
 
 
 class _Dispatch:
-    """Partitions on their way. Scattered data dies with its worker, so a lost slice is read and sent again."""
+    """Partitions on their way. Scattered data dies with its worker, so a lost slice is read again."""
 
     def __init__(self, client: Client, slicer: Slicer, n_rows: int) -> None:
         self._client, self._slicer, self._n_rows = client, slicer, n_rows

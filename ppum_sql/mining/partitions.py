@@ -131,19 +131,19 @@ class Slicer:
         rows = np.concatenate([[0], np.cumsum(self._rows)]).astype(np.float64)
         following = rows[-1] - (rows[:-1] if self._kind == Kind.ITEMSETS else 0)
         work = np.concatenate([[0], np.cumsum(self._rows * following)])
-        end, spread = len(self.order), _FIRST_GUESS
+        end, spread, lowest = len(self.order), _FIRST_GUESS, 0
         while end:
             by_memory = np.searchsorted(rows, rows[end] - _MARGIN * self._limit / spread)
             if self._kind == Kind.ITEMSETS or rows[-1] <= self._limit:
                 by_memory = min(by_memory, np.searchsorted(rows, rows[-1] - self._limit))
             by_work = np.searchsorted(work, work[end] - work[-1] / at_least, "right") - 1
-            first = min(int(max(by_memory, by_work)), end - 1)
+            first = min(int(max(by_memory, by_work, lowest)), end - 1)
             try:
                 part = self._read(Partition(first, end), self._limit if end - first > 1 else None)
             except _TooLargeError:
-                spread = 2 * self._limit / (rows[end] - rows[first])
+                spread, lowest = 2 * self._limit / (rows[end] - rows[first]), first + 1
                 continue
             spread = max(1.0, len(part.baskets.items) / (rows[end] - rows[first]))
             yield Partition(first, end), part
             del part
-            end = first
+            end, lowest = first, 0

@@ -163,7 +163,7 @@ def _singles(extensions: Records, threshold: int) -> PatternSet:
 
 
 def grow(root: Root, meter: Meter, n_roots: int | None = None) -> PatternSet:
-    """Answer `meter.query`, for the itemsets whose first item in search order is among the first `n_roots`."""
+    """Answer `meter.query`, for the itemsets that hold one of the first `n_roots` items in search order."""
     query = meter.query
     max_length = max(1, min(query.max_length or root.longest, root.longest))
     extensions = np.zeros(len(root.order), EXTENSION)

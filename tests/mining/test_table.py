@@ -1,0 +1,83 @@
+from dataclasses import replace
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from ppum_sql.errors import BudgetError
+from ppum_sql.mining import table
+from ppum_sql.mining.partitions import BYTES_PER_ROW
+from ppum_sql.mining.table import TableMiner
+from ppum_sql.model.arrays import Kind
+from ppum_sql.model.budget import Budget
+from ppum_sql.model.search import Search
+from tests.mining.tables import ListReader, as_dict, expected, random_table, small_tables
+from tests.mining.test_itemsets import itemsets, queries
+
+
+@settings(max_examples=150)
+@given(small_tables(), queries, st.sampled_from([1, 400, 2**30]))
+def test_itemsets_agree_with_the_oracle_at_any_memory(rows, query, memory):
+    found = TableMiner(ListReader(rows), Kind.ITEMSETS)(replace(query, budget=Budget(memory=memory)))
+    assert as_dict(found) == expected(rows, query)
+
+
+@pytest.mark.parametrize("kind", [Kind.FREQUENT_SEQUENCES, Kind.UTILITY_SEQUENCES])
+@settings(max_examples=50)
+@given(rows=small_tables(positions=3), threshold=st.integers(1, 3), memory=st.sampled_from([1, 400, 2**30]))
+def test_sequences_agree_with_the_oracle_at_any_memory(kind, rows, threshold, memory):
+    query = Search(kind, threshold, 4, budget=Budget(memory=memory))
+    assert as_dict(TableMiner(ListReader(rows, kind), kind)(query), kind) == expected(rows, query)
+
+
+def test_one_read_serves_every_threshold_from_the_floor_up():
+    rows = random_table(5, 300, 200, 5)
+    reader = ListReader(rows)
+    miner = TableMiner(reader, Kind.ITEMSETS, floor=100)
+    for threshold, reads in (200, 1), (100, 1), (300, 1), (40, 2), (60, 2):
+        assert as_dict(miner(itemsets(threshold))) == expected(rows, itemsets(threshold))
+        assert len(reader.reads) == reads
+    assert reader.reads[0] < reader.reads[1] < len(rows)
+    miner.release()
+    miner(itemsets(200))
+    assert reader.reads[2] == reader.reads[0]
+
+
+def test_top_k_prunes_before_reading():
+    rows = random_table(5, 300, 200, 5)
+    reader, query = ListReader(rows), itemsets(1, top_k=3)
+    assert as_dict(TableMiner(reader, Kind.ITEMSETS)(query)) == expected(rows, query)
+    assert reader.reads[0] < len(rows) / 2
+
+
+def test_slices_that_overflow_are_split(monkeypatch):
+    rows, sizes = random_table(6, 300, 400, 40), []
+    search_slice = table.search_slice
+
+    def spy(part, *rest):
+        sizes.append(len(part.baskets.items) if part.n_roots > 1 else 0)
+        return search_slice(part, *rest)
+
+    monkeypatch.setattr(table, "search_slice", spy)
+    reader = ListReader(rows)
+    query = itemsets(100, max_length=2, budget=Budget(memory=1500 * BYTES_PER_ROW[Kind.ITEMSETS]))
+    assert as_dict(TableMiner(reader, Kind.ITEMSETS)(query)) == expected(rows, query)
+    assert 750 < max(sizes) <= 1500
+    assert len(sizes) < len(reader.reads) < 2 * len(sizes)
+
+
+def test_partitions_take_the_same_steps_and_share_one_budget(monkeypatch):
+    meters = []
+
+    class Spy(table.Meter):
+        def __init__(self, *arguments):
+            super().__init__(*arguments)
+            meters.append(self)
+
+    monkeypatch.setattr(table, "Meter", Spy)
+    miner = TableMiner(ListReader(random_table(7, 500, 80, 12, -3)), Kind.ITEMSETS)
+    size = miner(itemsets(80)).size
+    assert miner(itemsets(80, budget=Budget(patterns=size, memory=30_000))).size == size
+    assert meters[0].steps == meters[1].steps
+    with pytest.raises(BudgetError):
+        miner(itemsets(80, budget=Budget(patterns=size - 1, memory=30_000)))
