@@ -1,0 +1,64 @@
+"""Telling a file's format, and reading the binary ones."""
+
+from __future__ import annotations
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from ppum_sql.errors import PpumError, suggestion
+from ppum_sql.formats.files import is_gzipped, opened, suffix
+from ppum_sql.formats.spmf import dialect_of
+
+_FOREIGN = {b"PK\x03\x04": "a spreadsheet or a zip archive", b"\xd0\xcf\x11\xe0": "a spreadsheet"}
+
+
+def named_format(given: str, known: list[str]) -> str:
+    name = str(given).strip().lower()
+    if name not in known:
+        remedy = f"{suggestion(name, known)} The formats are {', '.join(known)}.".strip()
+        raise PpumError(f"{given!r} is not a format.", remedy, "bad_argument")
+    return name
+
+
+def format_of(path: Path, encoding: str) -> str:
+    """By its first bytes, else by its extension, else by its first lines."""
+    with opened(path) as file:
+        start = file.read(12)
+    if start.startswith(b"PAR1"):
+        return "parquet"
+    if start[8:] == b"DUCK" and not start[:8].isalnum():
+        return "duckdb"
+    if start[:4] in _FOREIGN:
+        raise PpumError(f"{path.name!r} is {_FOREIGN[start[:4]]}.", "Save its table as CSV.", "bad_file")
+    if suffix(path) in (".csv", ".tsv", ".parquet"):
+        return "parquet" if suffix(path) == ".parquet" else "csv"
+    return dialect_of(path, encoding) or ("fimi" if suffix(path) in (".dat", ".spmf") else "csv")
+
+
+@contextmanager
+def unpacked(path: Path) -> Iterator[Path]:
+    """The file itself, or if it is gzipped a temporary copy in which a reader can seek."""
+    if not is_gzipped(path):
+        yield path
+        return
+    with TemporaryDirectory(prefix="ppum-") as folder:
+        copy = Path(folder, "unpacked")
+        with opened(path) as packed, copy.open("wb") as out:
+            shutil.copyfileobj(packed, out)
+        yield copy
+
+
+@contextmanager
+def blaming(path: Path, format: str) -> Iterator[None]:
+    """What the scratch database refuses in the block is the file's fault."""
+    try:
+        yield
+    except PpumError as error:
+        if error.code != "database_error":
+            raise
+        cause = error.cause.partition(": ")[2].partition(" Possible ")[0][:400]
+        remedy = "Check that it is complete and in that format."
+        raise PpumError(f"{path.name!r} cannot be read as {format}: {cause}", remedy, "bad_file") from error

@@ -1,0 +1,153 @@
+"""Opening the user's files, and putting new ones in place whole or not at all."""
+
+from __future__ import annotations
+
+import glob
+import gzip
+import io
+import os
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import BinaryIO, TextIO, cast
+
+from ppum_sql.errors import PpumError
+
+AnyPath = str | os.PathLike[str]
+
+MAX_LINE = 2**24
+_BLOCK_CHARACTERS = 2**23
+
+
+def as_path(given: AnyPath) -> Path:
+    if not isinstance(given, str | os.PathLike) or "\0" in str(given) or not str(given):
+        raise PpumError(f"{given!r} is not a file name.", "Give a path.", "bad_argument")
+    return Path(os.path.expanduser(given))
+
+
+def existing_file(given: AnyPath) -> Path:
+    path = as_path(given)
+    if not os.path.isfile(path):
+        problem = "is not a regular file" if os.path.exists(path) else "does not exist"
+        raise PpumError(f"{str(path)!r} {problem}.", "Check the path.", "missing_file")
+    return path
+
+
+def literal(path: Path) -> str:
+    """A path that DuckDB takes for neither a pattern nor a URL."""
+    return glob.escape(str(path.resolve()))
+
+
+def suffix(path: Path) -> str:
+    """The extension in lower case, looking through `.gz`."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def bad_line(path: Path, line: int, problem: str, remedy: str) -> PpumError:
+    return PpumError(f"Line {line:,} of {path.name!r} {problem}.", remedy, "bad_file")
+
+
+def excerpt(text: str) -> str:
+    return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def is_gzipped(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(2) == b"\x1f\x8b"
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[BinaryIO]:
+    """A file's bytes, unpacked if it is gzipped."""
+    try:
+        with gzip.open(path) if is_gzipped(path) else path.open("rb") as file:
+            yield cast(BinaryIO, file)
+    except (OSError, EOFError, zlib.error) as error:
+        raise PpumError(
+            f"{str(path)!r} cannot be read: {getattr(error, 'strerror', None) or error}.",
+            "Check that it is complete and that you may read it.",
+            "bad_file",
+        ) from error
+
+
+@contextmanager
+def opened_text(path: Path, encoding: str) -> Iterator[TextIO]:
+    """A file's text, with every kind of line end read as a line feed."""
+    with opened(path) as file:
+        try:
+            text = io.TextIOWrapper(file, encoding)
+        except LookupError:
+            raise PpumError(f"{encoding!r} is not an encoding.", "Give one such as cp1252.") from None
+        try:
+            with text:
+                yield text
+        except UnicodeError as error:
+            raise PpumError(
+                f"{path.name!r} is not {encoding.removesuffix('-sig')} text.",
+                "Save it as UTF-8, or name its encoding with --encoding, such as cp1252 or utf-16.",
+                "bad_encoding",
+            ) from error
+
+
+class Lines:
+    """A text file's lines, a block or one at a time. `number` is that of the last line given out."""
+
+    def __init__(self, path: Path, file: TextIO) -> None:
+        self._path = path
+        self._file = file
+        self.number = 0
+
+    def block(self, characters: int = _BLOCK_CHARACTERS) -> str:
+        """Whole lines without the last one's line feed. Check `number` to tell a blank from the end."""
+        text = self._file.read(characters)
+        rest = self._file.readline(MAX_LINE)
+        text += rest
+        if len(rest) == MAX_LINE:
+            line = self.number + text.count("\n") + 1
+            raise bad_line(self._path, line, f"has over {MAX_LINE:,} characters", "Check the file's format.")
+        if "\0" in text:
+            line = self.number + text.count("\n", 0, text.index("\0")) + 1
+            remedy = "Remove it. If the file is UTF-16, pass --encoding utf-16-le."
+            raise bad_line(self._path, line, "holds a NUL character", remedy)
+        self.number += text.count("\n") + (text[-1:] not in ("", "\n"))
+        return text.removesuffix("\n")
+
+    def blocks(self, characters: int = _BLOCK_CHARACTERS) -> Iterator[tuple[int, str]]:
+        """The rest of the file, each block with the number of its first line."""
+        while True:
+            first = self.number + 1
+            text = self.block(characters)
+            if self.number < first:
+                return
+            yield first, text
+
+
+def require_free(path: Path, overwrite: bool) -> None:
+    if os.path.isdir(path) or (os.path.exists(path) and not os.path.isfile(path)):
+        raise PpumError(f"{str(path)!r} is not a regular file.", "Name a file to write.", "bad_argument")
+    if os.path.lexists(path) and not overwrite:
+        raise PpumError(f"{str(path)!r} exists.", "Choose another name, or pass --overwrite.", "file_exists")
+
+
+@contextmanager
+def drafted(path: Path, overwrite: bool, private: bool = False) -> Iterator[Path]:
+    """A name to write under, in a hidden folder beside `path`. It becomes `path` if the block succeeds."""
+    require_free(path, overwrite)
+    try:
+        with TemporaryDirectory(prefix=".ppum-", dir=path.parent) as folder:
+            draft = Path(folder).resolve() / "draft"
+            yield draft
+            if private:
+                draft.chmod(0o600)
+            with draft.open("rb+") as file:
+                os.fsync(file.fileno())
+            require_free(path, overwrite)
+            draft.replace(path)
+    except OSError as error:
+        raise PpumError(
+            f"{str(path)!r} cannot be written: {error.strerror or error}.",
+            "Choose a folder that exists, that you may write to, and that has room.",
+            "cannot_write",
+        ) from error
