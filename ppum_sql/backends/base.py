@@ -34,6 +34,7 @@ class Backend(ABC):
     """A thin wrapper around the caller's connection. Every statement runs inside `transaction`."""
 
     engine: ClassVar[str]
+    row_ids: ClassVar[tuple[str, ...]]  # the system columns that together identify a stored row
 
     def __init__(self) -> None:
         self.nested = False  # the caller has a transaction open, so nothing is committed here
@@ -57,6 +58,10 @@ class Backend(ABC):
         self.execute(self.sql("tables.create_temp", table=table, query=query))
         self._temps.append(table)
         return table
+
+    def kept(self, query: Sql) -> Sql:
+        """As `temp` where that is allowed; on a read-only connection, the query as a subquery."""
+        return self.temp(query) if self.has_temp else fill("({query})", query=query)
 
     @contextmanager
     def transaction(self, access: Access) -> Iterator[None]:

@@ -33,6 +33,7 @@ class Duck(Backend):
     """DuckDB has no savepoints and no table locks, and any error aborts the open transaction."""
 
     engine = "duckdb"
+    row_ids = ("rowid",)
 
     def __init__(self, conn: duckdb.DuckDBPyConnection) -> None:
         super().__init__()

@@ -52,3 +52,14 @@ class Plan:
     others_after: Int64s
     supersets: Int64s  # shape (n, 2): an index into `sensitive`, and one into `others` that contains it
     lower_bound: int  # no permitted edits that meet the ceilings lose fewer of `others`
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A plan, and what measuring the edited table adds to it."""
+
+    search: Search  # the original threshold, and the length that Misses Cost covers
+    plan: Plan
+    new: PatternSet  # the non-sensitive patterns that the edits make high; utility before
+    new_after: Int64s
+    after: PatternSet  # the sensitive patterns in the edited table

@@ -22,7 +22,7 @@ class Search:
     max_length: int | None = None
     min_length: int = 1
     top_k: int | None = None
-    budget: Budget = Budget()  # noqa: RUF009
+    budget: Budget = Budget()
 
 
 Miner = Callable[[Search], PatternSet]

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
+from typing import Any
 
 from ppum_sql.errors import PpumError, whole_number
 from ppum_sql.model.threshold import Amount
@@ -14,7 +15,7 @@ TableName = str | tuple[str, ...]
 Names = str | Sequence[str]
 
 
-def names(given: Names, argument: str) -> tuple[str, ...]:
+def names(given: object, argument: str) -> tuple[str, ...]:
     """One column name or several, as a tuple."""
     listed = tuple(given) if isinstance(given, tuple | list) else (given,)
     if not all(isinstance(name, str) and name for name in listed):
@@ -86,3 +87,9 @@ class MostFrequent(_Best):
 
 class MostValuable(_Best):
     """As sensitive patterns: the k high ones of two or more items with the most utility."""
+
+
+Listed = str | Iterable[Iterable[Any]]
+"""Itemsets, or sequences as lists of elements, or the name of a table that holds them."""
+
+Sensitive = Listed | MostFrequent | MostValuable

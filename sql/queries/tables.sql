@@ -14,4 +14,4 @@ DROP TABLE IF EXISTS {table};
 COMMENT ON TABLE {table} IS '{mark}';
 
 -- name: select
-SELECT {columns} FROM {table};
+SELECT {columns} FROM {table} AS t;

@@ -1,0 +1,123 @@
+"""Mined patterns, held as arrays until someone looks at them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby, islice, pairwise
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ppum_sql.backends import Access, Backend
+from ppum_sql.model.arrays import Kind, PatternSet
+from ppum_sql.model.result import Number, unscaled
+from ppum_sql.model.source import TableName
+from ppum_sql.store.columns import Family
+from ppum_sql.store.items import Items
+from ppum_sql.store.pattern_tables import write_patterns
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+_CHUNK = 4096
+_SHOWN = 5
+
+
+@dataclass(frozen=True, slots=True)
+class Pattern:
+    """An itemset, or a sequence of `elements`. `utility` is None for a sequence mined by support."""
+
+    items: tuple[Any, ...]
+    elements: tuple[tuple[Any, ...], ...]
+    utility: Number | None
+    support: int
+    labels: tuple[str, ...] | None  # the names of `items`, if the source has a `label`
+
+
+class Patterns:
+    """The result of mining: best first, and ties in the order of the items' keys."""
+
+    def __init__(self, db: Backend, items: Items, found: PatternSet, labels: list[str] | None) -> None:
+        self._db = db
+        self._items = items
+        self._found = found
+        self._labels = labels
+        self._kind = items.layout.kind
+
+    @cached_property
+    def _ranked(self) -> PatternSet:
+        return self._found.ranked()
+
+    def __len__(self) -> int:
+        return self._found.size
+
+    def __iter__(self) -> Iterator[Pattern]:
+        for start in range(0, len(self), _CHUNK):
+            yield from self._objects(self._ranked.take(np.arange(start, min(start + _CHUNK, len(self)))))
+
+    def _objects(self, chunk: PatternSet) -> Iterator[Pattern]:
+        codes, numbers = chunk.items.tolist(), chunk.elements.tolist()
+        values = [self._items.values[code] for code in codes]
+        spans = pairwise(chunk.offsets.tolist())
+        for (a, b), utility, support in zip(
+            spans, chunk.utility.tolist(), chunk.support.tolist(), strict=True
+        ):
+            items = tuple(values[a:b])
+            elements: tuple[tuple[Any, ...], ...] = (items,)
+            if numbers[b - 1]:
+                runs = groupby(range(a, b), numbers.__getitem__)
+                elements = tuple(tuple(values[n] for n in run) for _, run in runs)
+            amount = None if self._kind is Kind.FREQUENT_SEQUENCES else unscaled(utility, self._items.places)
+            labels = tuple(self._labels[code] for code in codes[a:b]) if self._labels else None
+            yield Pattern(items, elements, amount, support, labels)
+
+    def __repr__(self) -> str:
+        shown = list(islice(self, _SHOWN))
+        names = self._items.describe(self._ranked.take(np.arange(len(shown))), self._labels)
+        lines = [
+            f"  {name}:" + ("" if p.utility is None else f" utility {p.utility},") + f" support {p.support}"
+            for name, p in zip(names, shown, strict=True)
+        ]
+        return "\n".join([f"{len(self):,} patterns", *lines, *["  ..."] * (len(self) > _SHOWN)])
+
+    def to_arrow(self) -> pa.Table:
+        """A row per pattern: `items` (or `elements`, a list of lists), `utility` and `support`."""
+        import pyarrow as pa
+
+        found, items = self._ranked, self._items
+        family = items.layout.item.family
+        sold = [
+            value if rows else None for value, rows in zip(items.values, items.rows.tolist(), strict=True)
+        ]
+        if family in (Family.TEXT, Family.OTHER):
+            keys = pa.array(items.texts, pa.string())
+        elif items.layout.item.is_whole:
+            keys = pa.array(sold, pa.int64() if family is Family.INTEGER else pa.decimal128(38, 0))
+        else:
+            keys = pa.array(sold)
+        entries = keys.take(found.items)
+        if self._kind is Kind.ITEMSETS:
+            columns = {"items": pa.LargeListArray.from_arrays(found.offsets, entries)}
+        else:
+            opens = np.append(np.diff(found.elements, prepend=np.int32(-1)) != 0, True)
+            opens[found.offsets] = True
+            starts = np.flatnonzero(opens)
+            elements = pa.LargeListArray.from_arrays(starts, entries)
+            columns = {
+                "elements": pa.LargeListArray.from_arrays(starts.searchsorted(found.offsets), elements)
+            }
+        if self._kind is not Kind.FREQUENT_SEQUENCES:
+            columns["utility"] = utility = pa.array(found.utility)
+            if items.places:
+                columns["utility"] = utility.cast(pa.decimal128(38, 0)).view(pa.decimal128(38, items.places))
+        return pa.table({**columns, "support": found.support})
+
+    def to_table(self, name: TableName) -> None:
+        """Write `pattern_id`, `items`, `utility` and `support`, and for sequences each item's `elements` number.
+
+        Replaces only a table that this method wrote. The table can be passed as `sensitive`.
+        """
+        with self._db.transaction(Access.WRITE):
+            write_patterns(self._db, name, self._items, self._ranked)

@@ -1,0 +1,80 @@
+"""Editing the source table itself: what forbids it, and how one stored row is told from another."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+
+from ppum_sql.backends import Backend
+from ppum_sql.backends.text import Sql, fill, ident, joined
+from ppum_sql.errors import some
+from ppum_sql.model.findings import Findings, Severity
+from ppum_sql.store import catalog
+from ppum_sql.store.catalog import Relation
+from ppum_sql.store.columns import Column, fingerprint
+from ppum_sql.store.layout import Layout
+
+_USE_A_RELEASE = "Write a release instead of editing in place."
+_HAZARDS: dict[str, tuple[Severity, str, str]] = {
+    "row_security": (
+        "error",
+        "Row-level security hides rows of {} from this role.",
+        "Connect as a role that sees every row.",
+    ),
+    "cascading_delete": (
+        "error",
+        "Deleting a row would cascade to {}, which no journal sees.",
+        _USE_A_RELEASE,
+    ),
+    "wider_child": (
+        "error",
+        "The inheriting table {} has columns that a journal of its parent would lose.",
+        _USE_A_RELEASE,
+    ),
+    "trigger": (
+        "warning",
+        "The trigger {} may copy old values elsewhere, or mark the edited rows.",
+        "Hand over an export, never the database.",
+    ),
+}
+
+
+def find_hazards(db: Backend, layout: Layout, in_place: bool, findings: Findings) -> None:
+    found = db.all(catalog.about(db, "catalog.hazards", layout.table))
+    for code, (severity, message, remedy) in _HAZARDS.items():
+        names = sorted(repr(name) for kind, name in found if kind == code)
+        if names and (in_place or code == "row_security"):
+            findings.add(severity, code, message.format(some(names)), remedy, len(names))
+    if in_place and not layout.table.is_table:
+        findings.add("error", "not_editable", f"{str(layout.table)!r} is not a table.", _USE_A_RELEASE)
+    if in_place and layout.qty and layout.qty.generated:
+        findings.add(
+            "error", "not_editable", f"The quantity {layout.qty.name!r} is generated.", _USE_A_RELEASE
+        )
+
+
+def guarded(db: Backend, table: Relation, columns: Sequence[Column]) -> AbstractContextManager[None]:
+    return db.guard(table.sql, [ident(column.name) for column in columns if not column.generated])
+
+
+def _row_ids(db: Backend, columns: Sequence[Column], table: str) -> list[Sql]:
+    """Valid only inside one guarded transaction. Where a column shadows them, the row's text stands in."""
+    if any(column.name.lower() in db.row_ids for column in columns) and db.engine == "duckdb":
+        return [fingerprint(db, columns, table)]
+    return [ident(*filter(None, [table, name])) for name in db.row_ids]
+
+
+def row_id_aliases(db: Backend) -> list[Column]:
+    return [Column(name, "", "", alias=f"row{n}") for n, name in enumerate(db.row_ids)]
+
+
+def selected_row_ids(db: Backend, columns: Sequence[Column]) -> tuple[Sql, ...]:
+    """Entries of a select list over the table."""
+    pairs = zip(_row_ids(db, columns, ""), row_id_aliases(db), strict=True)
+    return tuple(fill("{value} AS {alias}", value=value, alias=alias.of()) for value, alias in pairs)
+
+
+def same_stored_row(db: Backend, columns: Sequence[Column]) -> Sql:
+    """Joins the table, as t, to a subquery e that has selected its row ids."""
+    pairs = zip(_row_ids(db, columns, "t"), row_id_aliases(db), strict=True)
+    return joined((fill("{value} = {alias}", value=value, alias=a.of("e")) for value, a in pairs), " AND ")

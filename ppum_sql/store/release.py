@@ -1,0 +1,71 @@
+"""The rows that leave the building: only the released columns, in key order."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from ppum_sql.backends import Backend
+from ppum_sql.backends.text import Sql, fill, joined, trusted
+from ppum_sql.store import catalog
+from ppum_sql.store.catalog import Mark, Relation
+from ppum_sql.store.columns import Column, ascending, fingerprint, listed
+from ppum_sql.store.layout import Layout, layout_of, with_table
+from ppum_sql.store.runs import Run
+
+
+@dataclass(frozen=True)
+class Released:
+    """A run's rows as a sorted query, under the user's column names."""
+
+    query: Sql
+    layout: Layout
+
+
+def not_null(columns: list[Column] | tuple[Column, ...]) -> Sql:
+    return joined((fill("{c} IS NOT NULL", c=column.of("r")) for column in columns), " AND ")
+
+
+def _sorted(db: Backend, layout: Layout, source: Layout) -> Sql:
+    values = {column: column.of("r") for column in layout.columns}
+    if layout.pos and layout.pos.is_whole:
+        values[layout.pos] = db.sql(
+            "release.renumbered",
+            has_keys=not_null(layout.cell),
+            keys=listed(layout.keys, "r"),
+            source=source.rows(db),
+            type=trusted(layout.pos.type),
+        )
+    return db.sql(
+        "release.sorted",
+        columns=joined(column.restored(value) for column, value in values.items()),
+        rows=layout.rows(db),
+        order=ascending(db, (column.sortable(db, "r") for column in layout.columns)),
+    )
+
+
+def write_release(db: Backend, edited: Layout, source: Layout, target: Relation) -> Layout:
+    """Write a new table, so that neither its row order nor its system columns mark an edit."""
+    catalog.write_table(db, target, Mark.RELEASE, _sorted(db, edited, source))
+    return source.over(target)
+
+
+def digest(db: Backend, layout: Layout) -> tuple[int, str]:
+    """The row count, and a digest of the released columns."""
+    hashed = db.sql("values.hash", text=fingerprint(db, layout.columns))
+    count, total = db.one(db.sql("release.digest", hash=hashed, rows=layout.rows(db)))
+    return count, total
+
+
+def _layout(db: Backend, run: Run) -> Layout:
+    source = run.source if run.in_place else replace(run.source, where=None)
+    return layout_of(db, with_table(source, (run.release_schema, run.release_table)), run.kind)
+
+
+def released(db: Backend, run: Run) -> Released:
+    layout = _layout(db, run)
+    return Released(_sorted(db, layout, layout), layout)
+
+
+def is_intact(db: Backend, run: Run) -> bool:
+    """Whether the run's table still holds exactly the rows that it was left with."""
+    return digest(db, _layout(db, run)) == (run.release_rows, run.release_digest)

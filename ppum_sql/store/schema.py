@@ -1,0 +1,62 @@
+"""Creating and migrating the private `ppum` schema."""
+
+from __future__ import annotations
+
+from ppum_sql.backends import Backend
+from ppum_sql.backends.text import SQL_HOME, script, trusted
+from ppum_sql.errors import PpumError
+from ppum_sql.store.catalog import Relation
+
+_MIGRATIONS = sorted((SQL_HOME / "schema").glob("*.sql"))
+VERSION = len(_MIGRATIONS)
+
+
+def _home(db: Backend) -> str | None:
+    """The current database's name, if it has a schema called ppum."""
+    schemas = db.all(db.sql("catalog.schemas"))
+    return next((row[0] for row in schemas if row[1] == "ppum" and (row[3] or db.engine == "postgres")), None)
+
+
+def installed(db: Backend) -> int:
+    """The version of the schema in this database: 0 if it is absent or empty."""
+    database = _home(db)
+    if database is None:
+        return 0
+    relations = [Relation(*row) for row in db.all(db.sql("catalog.relations", whole=None, last=None))]
+    names = {r.name for r in relations if (r.database, r.schema) == (database, "ppum")}
+    if not names:
+        return 0
+    if not {"version", "runs"} <= names:
+        raise PpumError(
+            "The schema ppum holds tables that this tool did not create.",
+            "Rename that schema.",
+            "schema_not_ours",
+        )
+    (version,) = db.one(db.sql("runs.version"))
+    if version > VERSION:
+        raise PpumError(
+            f"The ppum schema has version {version}, and this release knows versions up to {VERSION}.",
+            "Upgrade ppum_sql.",
+            "schema_too_new",
+        )
+    return int(version)
+
+
+def prepare(db: Backend) -> None:
+    """Bring the schema up to date. Every writing run starts with this."""
+    version = installed(db)
+    if version < VERSION:
+        is_new = _home(db) is None
+        if is_new:
+            db.execute(db.sql("runs.create_schema"))
+        for path in [*_MIGRATIONS[version:], *sorted((SQL_HOME / "views").glob("*.sql"))]:
+            for statement in script(path):
+                db.execute(statement)
+        make_private(db, schema_is_new=is_new)
+    db.execute(db.sql("runs.set_version", version=VERSION))
+
+
+def make_private(db: Backend, table: str | None = None, schema_is_new: bool = False) -> None:
+    """Revoke what default privileges granted on one new table of the schema, or on all."""
+    for (statement,) in db.all(db.sql("runs.grants", table=table, schema_is_new=schema_is_new)):
+        db.execute(trusted(statement))

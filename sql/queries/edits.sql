@@ -1,0 +1,62 @@
+-- The working copy of the baskets that a run may touch, and the statements that edit rows.
+
+-- name: lines
+-- Input touched: basket keys. Output: the rows of source.priced in those baskets, numbered from 0 in
+-- canonical order as line, with basket and element numbers.
+SELECT row_number() OVER (ORDER BY {order}) - 1 AS line, b.basket, {element} AS element,
+       r.editable AND NOT b.frozen AS may_change, r.*
+FROM ({priced}) AS r
+JOIN (
+    SELECT {keys}, row_number() OVER (ORDER BY {key_order}) - 1 AS basket, {frozen} AS frozen
+    FROM (SELECT DISTINCT {keys} FROM ({touched}) AS touched) AS t
+) AS b ON {same_basket};
+
+-- name: element
+dense_rank() OVER (ORDER BY b.basket ASC, {position})
+
+-- name: keys_of
+SELECT {keys} FROM ({query}) AS q;
+
+-- name: is_frozen
+EXISTS (SELECT 1 FROM ({frozen}) AS f WHERE {same_basket})
+
+-- name: count
+SELECT count(*) FROM {table} AS t;
+
+-- name: line_arrays
+SELECT line, basket, element, code, units, unit_profit, CAST(may_change AS INTEGER) AS may_change
+FROM {lines} AS l;
+
+-- name: details
+-- What Python needs to know of the edited lines.
+SELECT {columns} FROM {lines} AS l JOIN {chosen} AS c ON l.line = c.line ORDER BY l.line ASC;
+
+-- name: edited_lines
+-- Input changes: line, deleted, new values as text, and what ppum.edits records.
+SELECT l.*, {columns} FROM {lines} AS l JOIN {changes} AS c ON l.line = c.line;
+
+-- name: update
+UPDATE {table} AS t SET {assignments} FROM {edits} AS e WHERE {same_row} AND NOT e.deleted;
+
+-- name: delete
+DELETE FROM {table} AS t USING {edits} AS e WHERE {same_row} AND e.deleted;
+
+-- name: spliced
+-- The source's rows, with those that count in the edited baskets replaced by the working copy's.
+SELECT {columns}, counted FROM ({rows}) AS r
+WHERE NOT EXISTS (SELECT 1 FROM {edits} AS e WHERE {same_basket} AND r.counted = e.counted)
+UNION ALL
+SELECT {columns}, counted FROM {lines} AS l WHERE basket IN (SELECT basket FROM {edits} AS e);
+
+-- name: preview
+-- The working copy as the edits would leave it, for a run that may not write.
+(
+    SELECT {columns}, basket, counted FROM {lines} AS l WHERE NOT EXISTS (
+        SELECT 1 FROM {edits} AS e WHERE e.line = l.line
+    )
+    UNION ALL
+    SELECT {new_columns}, basket, counted FROM {edits} AS e WHERE NOT deleted
+)
+
+-- name: claim
+UPDATE {table} AS t SET {qty} = t.{qty} FROM {edits} AS e WHERE {same_row} AND e.deleted;

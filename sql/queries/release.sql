@@ -1,0 +1,28 @@
+-- The rows that leave the building.
+
+-- name: sorted
+SELECT {columns} FROM ({rows}) AS r ORDER BY {order};
+
+-- name: renumbered
+-- Positions without gaps, so that none marks a deleted event. They start at 0 if the source's do, else at 1.
+CASE WHEN {has_keys} THEN CAST(
+    dense_rank() OVER (PARTITION BY {keys} ORDER BY r.pos ASC NULLS LAST)
+    - (SELECT CASE WHEN min(pos) <= 0 THEN 1 ELSE 0 END FROM ({source}) AS s) AS {type}
+) ELSE r.pos END
+
+-- name: digest
+-- The row count, and a digest that does not depend on the rows' order.
+SELECT count(*), CAST(coalesce(sum({hash}), 0) AS TEXT) FROM ({rows}) AS r;
+
+-- name: create_patterns
+-- Input: a row per pattern, and a row per item of a pattern.
+SELECT p.pattern_id, e.items, {elements} {utility} p.support
+FROM {patterns} AS p
+JOIN (
+    SELECT pattern_id, array_agg(d.item ORDER BY n ASC) AS items, array_agg(element ORDER BY n ASC) AS elements
+    FROM {entries} AS entries JOIN {dictionary} AS d ON d.code = entries.code GROUP BY pattern_id
+) AS e ON e.pattern_id = p.pattern_id
+ORDER BY p.pattern_id ASC;
+
+-- name: decimal_utility
+CAST(CAST(p.utility AS DECIMAL(38, 0)) * {unit} AS DECIMAL(38, {places})) AS utility,

@@ -1,0 +1,59 @@
+-- Reading and writing the tables of the ppum schema.
+
+-- name: create_schema
+CREATE SCHEMA ppum;
+
+-- name: version
+SELECT version FROM ppum.version;
+
+-- name: set_version
+-- Every writing run does this first, so two at once conflict before either has changed anything.
+UPDATE ppum.version SET version = {version};
+
+-- name: grants
+-- DuckDB has no roles.
+SELECT '' WHERE false;
+
+-- name: all
+SELECT current_database(), {columns} FROM ppum.runs ORDER BY run_id ASC;
+
+-- name: insert
+INSERT INTO ppum.runs ({columns}) VALUES ({values});
+
+-- name: insert_staged
+INSERT INTO ppum.{table} (run_id, {columns}) SELECT {run_id}, {columns} FROM {staged} AS staged;
+
+-- name: insert_named_patterns
+INSERT INTO ppum.patterns
+SELECT {run_id}, p.pattern_id, p.sensitive, p.utility_before, p.utility_after, p.pattern, p.labels,
+       e.items, e.elements
+FROM {patterns} AS p
+JOIN (
+    SELECT pattern_id, array_agg(i.item ORDER BY n ASC) AS items, array_agg(element ORDER BY n ASC) AS elements
+    FROM {entries} AS entries JOIN ppum.items AS i ON i.code = entries.code AND i.run_id = {run_id}
+    GROUP BY pattern_id
+) AS e ON e.pattern_id = p.pattern_id;
+
+-- name: insert_edits
+INSERT INTO ppum.edits
+SELECT {run_id}, e.edit_id, ARRAY[{keys}], {pos}, e.code, {item}, e.old_text, e.new_text, {profit}, e.twin,
+       e.removed, CASE WHEN e.origin_run = 0 THEN {run_id} ELSE e.origin_run END, e.origin_edit
+FROM {edits} AS e;
+
+-- name: sensitive_patterns
+SELECT pattern, items, elements FROM ppum.patterns WHERE run_id = {run_id} AND sensitive ORDER BY pattern_id ASC;
+
+-- name: profits
+SELECT item, profit FROM ppum.items WHERE run_id = {run_id} AND profit IS NOT NULL;
+
+-- name: mark_undone
+UPDATE ppum.runs SET undone = true, journal = NULL WHERE run_id = {run_id};
+
+-- name: mark_purged
+UPDATE ppum.runs
+SET purged = true, journal = NULL, findings = '[]', threshold = '0', threshold_before = 0, threshold_after = 0,
+    total_before = 0, source = {source}
+WHERE run_id = {run_id};
+
+-- name: forget
+DELETE FROM ppum.{table} WHERE run_id = {run_id};

@@ -1,0 +1,93 @@
+-- Reading the user's table. Its columns take our aliases at once: k0, k1... for the basket key, then pos,
+-- item, qty, profit, x0... for keep and s0... for scale. Our own names start with ppum_, so that they never
+-- shadow a table that a user's predicate names.
+
+-- name: rows
+-- Output: the aliased columns, counted (true, false or NULL) and editable.
+SELECT {columns}, ({counted}) AS counted, {editable} IS TRUE AS editable FROM {table} WHERE {where};
+
+-- name: predicate
+-- The line breaks keep a trailing comment from swallowing what follows.
+(
+{text}
+)
+
+-- name: try_predicate
+SELECT 1 FROM {table} WHERE {predicate} LIMIT 0;
+
+-- name: survey
+-- A row per item of either table. Output: the item and its text, all its rows, those that count, their
+-- summed quantity, and its least and greatest listed profit.
+SELECT s.item, {item_text}, p.item, p.item_text, s.all_rows, s.counted_rows, s.qty, p.least, p.greatest
+FROM (
+    SELECT item, {spelling} AS spelling, count(*) AS all_rows, count(*) FILTER (WHERE counted) AS counted_rows,
+           sum({qty}) FILTER (WHERE counted) AS qty
+    FROM ({rows}) AS r GROUP BY item
+) AS s
+FULL JOIN ({prices}) AS p ON {sold_key} = {priced_key};
+
+-- name: prices
+SELECT item, min({item_text} COLLATE "C") AS item_text,
+       CAST(min(profit) AS TEXT) AS least, CAST(max(profit) AS TEXT) AS greatest
+FROM (SELECT {columns} FROM {table}) AS listed
+WHERE item IS NOT NULL GROUP BY item;
+
+-- name: no_prices
+SELECT CAST(NULL AS {type}) AS item, '' AS item_text, '' AS least, '' AS greatest WHERE false;
+
+-- name: dictionary
+-- Output: item (in the column's own type), code, profit.
+(SELECT {item} AS item, code, profit FROM {staged} AS staged)
+
+-- name: digits
+-- Sizes, taken before any exact product that could overflow. Output per item: code; the summed quantity
+-- and its decimal places; the summed absolute utility; the largest profit and its places; rows without one.
+SELECT code, sum(n * q), max({qty_places}), sum(n * q * abs(coalesce(p, {default}))), max(abs(p)),
+       max({profit_places}), sum(CASE WHEN p IS NULL THEN n ELSE 0 END)
+FROM (
+    SELECT *, CAST(qty AS DOUBLE PRECISION) AS q, CAST(profit AS DOUBLE PRECISION) AS p
+    FROM (
+        SELECT d.code, {qty} AS qty, {profit} AS profit, count(*) AS n
+        FROM ({rows}) AS r JOIN {dictionary} AS d ON r.item = d.item
+        WHERE r.counted GROUP BY 1, 2, 3
+    ) AS distinct_values
+) AS measured
+GROUP BY code;
+
+-- name: priced
+-- The rows that count, of the dictionary's items. Adds code, units and unit_profit, as scaled integers.
+SELECT r.*, d.code, CAST({units} AS BIGINT) AS units, {unit_profit} AS unit_profit
+FROM ({rows}) AS r JOIN {dictionary} AS d ON r.item = d.item
+WHERE r.counted;
+
+-- name: item_utilities
+SELECT code, sum(units * unit_profit) FROM ({priced}) AS r GROUP BY code;
+
+-- name: baskets
+SELECT count(*) FROM (SELECT DISTINCT {keys} FROM ({rows}) AS r WHERE counted) AS baskets;
+
+-- name: equal_item
+-- The code of the item that the column's collation takes for a given spelling.
+SELECT code FROM ({priced}) AS r WHERE item = {item} LIMIT 1;
+
+-- name: labels
+-- Each item's most common label. Output: code, label.
+SELECT code, label
+FROM (
+    SELECT code, label, row_number() OVER (PARTITION BY code ORDER BY n DESC, label COLLATE "C" ASC) AS place
+    FROM (
+        SELECT d.code, CAST(l.label AS TEXT) AS label, count(*) AS n
+        FROM (SELECT {columns} FROM {table} WHERE {where}) AS l JOIN {dictionary} AS d ON {listed_key} = {sold_key}
+        WHERE l.label IS NOT NULL GROUP BY 1, 2
+    ) AS counted
+) AS ranked
+WHERE place = 1;
+
+-- name: sample
+-- Rows that count, for finding columns that follow the quantity. Output: code, then the numbers.
+SELECT d.code, {numbers}
+FROM ({rows}) AS r JOIN {dictionary} AS d ON r.item = d.item
+WHERE r.counted AND random() <= {share};
+
+-- name: column_places
+SELECT coalesce(max({places}), 0) FROM (SELECT DISTINCT {column} FROM ({rows}) AS r) AS distinct_values;
