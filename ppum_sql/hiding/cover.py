@@ -1,0 +1,89 @@
+"""Ceilings that leave a secret among its neighbours below the threshold, and its rank among them."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from ppum_sql.errors import BudgetError
+from ppum_sql.model.arrays import Bools, Floats, Int64s, PatternSet
+from ppum_sql.model.plan import Goal
+from ppum_sql.model.search import Miner
+from ppum_sql.progress import stage
+
+_LEAST_NEIGHBOURS = 5
+"""Neighbours mined for each sensitive pattern even without cover, so that its rank can be told."""
+
+
+class Band:
+    """The original patterns of two or more items that lie just below the threshold, mined on demand.
+
+    `patterns` descend by utility. Together with the high ones they include every pattern from `floor` up.
+    """
+
+    def __init__(self, goal: Goal, miner: Miner, cover: int) -> None:
+        self._search, self._miner, self._cover = goal.search, miner, cover
+        self._high = int((goal.high.lengths > 1).sum())
+        self._over_budget = False
+        self.patterns = PatternSet.of([])
+        self.floor = goal.search.threshold
+
+    def _neighbours(self, threshold: int, sensitive: PatternSet) -> Int64s:
+        """The utilities of the other patterns in the upper half below `threshold`: enough, or all there are."""
+        wanted = max(self._cover, _LEAST_NEIGHBOURS) * sensitive.size
+        half = (threshold + 1) // 2
+        while True:
+            utility = self.patterns.utility[~self.patterns.among(sensitive)]
+            near = utility[(utility < threshold) & (utility >= half)]
+            if len(near) >= wanted or self.floor <= half or self._over_budget:
+                return near
+            self._mine(half, 2 * self.patterns.size + wanted + sensitive.size)
+
+    def _mine(self, least: int, count: int) -> None:
+        top_k = self._high + count
+        self._over_budget = top_k > self._search.budget.patterns
+        if self._over_budget:
+            return
+        try:
+            with stage("Finding cover"):
+                found = self._miner(replace(self._search, threshold=least, min_length=2, top_k=top_k))
+        except BudgetError:
+            self._over_budget = True
+            return
+        self.floor = least if found.size < top_k else int(found.utility.min()) + 1
+        self.patterns = found.take(found.utility < self._search.threshold).ranked()
+
+    def ceilings(self, threshold: int, sensitive: PatternSet, draws: Floats) -> Int64s:
+        """A ceiling for each pattern, placed by its draw from [0, 1). One that is low need only stay low."""
+        ceilings = np.full(sensitive.size, threshold - 1)
+        half = (threshold + 1) // 2
+        high = sensitive.utility >= threshold
+        near, wanted = self._neighbours(threshold, sensitive), self._cover * sensitive.size
+        if not wanted or half == threshold:
+            return ceilings
+        if len(near) >= wanted:
+            # The first places are the ones that the rank test reads, so no ceiling is drawn from them.
+            skipped = min(2 * sensitive.size, wanted // 2)
+            drawn = near[skipped + (draws * (wanted - skipped)).astype(np.int64)]
+        else:
+            drawn = np.maximum(threshold - 1 - (draws * (threshold - half)).astype(np.int64), half)
+        return np.where(high, drawn, ceilings)
+
+    def knows(self, utility: Int64s) -> Bools:
+        """Whether every pattern that had at least this utility is high or in the band."""
+        return utility >= self.floor
+
+
+def ranks(sensitive: PatternSet, rivals: PatternSet, threshold: int) -> Int64s:
+    """Each sensitive pattern's place, from 1, among the patterns of two or more items below the threshold.
+
+    Both sets carry their utility in the release, and no rival is sensitive. Ties go by the items.
+    """
+    ahead = (rivals.utility < threshold) & (rivals.utility >= sensitive.utility.min(initial=threshold))
+    field = PatternSet.join([sensitive, rivals.take(ahead)])
+    order = np.lexsort((field.keys(), -field.utility))
+    counted = (field.lengths > 1)[order]
+    places = np.empty(field.size, np.int64)
+    places[order] = np.cumsum(counted) - counted + 1
+    return places[: sensitive.size]

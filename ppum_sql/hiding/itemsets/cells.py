@@ -1,0 +1,105 @@
+"""Lines merged into cells, one for each item of a basket, so that strategies need not know untidy rows."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ppum_sql.kernels import inner
+from ppum_sql.model.arrays import Bools, Int32s, Int64s, Lines, gather, offsets_of, owners
+
+GONE = -(2**63)
+"""The utility of a cell whose lines are all deleted."""
+
+
+class Ladder(NamedTuple):
+    """The amounts by which a cell can be lowered: its lines give up their spare units one after another.
+
+    Cell c is entries `offsets[c]:offsets[c + 1]`. Only editable lines of positive utility have spare units,
+    and a cell made of such lines alone holds one unit back, since losing that deletes it.
+    """
+
+    offsets: Int64s
+    spare: Int64s
+    unit_utility: Int64s
+
+
+class Cells(NamedTuple):
+    """Basket b is cells `offsets[b]:offsets[b + 1]`, by item. A plan gives each a utility, or `GONE`."""
+
+    offsets: Int64s
+    items: Int32s
+    top: Int64s  # the utility before any edit
+    floor: Int64s  # the least utility short of deletion
+    deletable: Bools
+    ladder: Ladder
+    lines: Int64s  # the line behind each entry of the ladder
+    n_items: int
+
+    @classmethod
+    def of(cls, lines: Lines) -> Cells:
+        """The cells of the lines that still have units."""
+        live = np.flatnonzero(lines.units)
+        first_line = np.searchsorted(live, lines.offsets)
+        items, worth, editable = lines.items[live], lines.unit_utility[live], lines.editable[live]
+        opens = np.ones(len(live) + 1, np.bool_)
+        opens[1:-1] = items[1:] != items[:-1]
+        opens[first_line] = True
+        bounds = np.flatnonzero(opens)
+        starts = bounds[:-1]
+
+        spare = lines.units[live]
+        top = np.add.reduceat(spare * worth, starts)
+        lowerable = editable & (worth > 0)
+        spare *= lowerable
+        cheapest = np.flatnonzero(worth == np.repeat(np.minimum.reduceat(worth, starts), np.diff(bounds)))
+        last_cheapest = cheapest[np.searchsorted(cheapest, bounds[1:]) - 1]
+        spare[last_cheapest[np.logical_and.reduceat(lowerable, starts)]] -= 1
+        return cls(
+            offsets=np.searchsorted(bounds, first_line),
+            items=items[starts],
+            top=top,
+            floor=top - np.add.reduceat(spare * worth, starts),
+            deletable=np.logical_and.reduceat(editable, starts),
+            ladder=Ladder(bounds, spare, worth),
+            lines=live,
+            n_items=lines.n_items,
+        )
+
+    def units(self, lines: Lines, utility: Int64s) -> Int64s:
+        """The units of every line once each cell has the given utility."""
+        units = lines.units.copy()
+        edited = np.flatnonzero(utility != self.top)
+        offsets, entries = gather(self.ladder.offsets, edited)
+        owner = owners(offsets)
+        cell = edited[owner]
+        spare, worth = self.ladder.spare[entries], np.maximum(self.ladder.unit_utility[entries], 1)
+        earlier = offsets_of(spare * worth)
+        cut = self.top[cell] - np.maximum(utility[cell], self.floor[cell])
+        taken = np.clip((cut - earlier[:-1] + earlier[offsets[owner]]) // worth, 0, spare)
+        line = self.lines[entries]
+        units[line] = np.where(utility[cell] == GONE, 0, units[line] - taken)
+        return units
+
+    def removed(self, utility: Int64s) -> int:
+        """How much utility a plan takes out. Deleting a loss counts as much as deleting a gain."""
+        edited = np.flatnonzero(utility != self.top)
+        return int(np.abs(self.top[edited] - np.where(utility[edited] == GONE, 0, utility[edited])).sum())
+
+    def baskets_of(self, chosen: Bools) -> Int64s:
+        """The baskets that hold any of the chosen cells."""
+        return np.flatnonzero(np.diff(np.searchsorted(np.flatnonzero(chosen), self.offsets)))
+
+
+@inner
+def rung(ladder: Ladder, cell: int, amount: int, upward: bool) -> int:
+    """The cut that the cell allows nearest to `amount` (>= 0), from above or below; at most its whole room."""
+    cut = 0
+    for entry in range(ladder.offsets[cell], ladder.offsets[cell + 1]):
+        worth = ladder.unit_utility[entry]
+        whole = ladder.spare[entry] * worth
+        if cut + whole > amount:
+            return int(cut + (amount - cut + (worth - 1) * upward) // worth * worth)
+        cut += whole
+    return cut
