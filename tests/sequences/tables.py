@@ -32,6 +32,16 @@ def event_rows(utilities=st.integers(-6, 9)):
     return table.map(lambda sequences: [(s, *row) for s, rows in enumerate(sequences) for row in rows])
 
 
+def clicks(seed, sequences=60, items=12):
+    """Rows with skewed items, repeats and elements of several items."""
+    random = np.random.default_rng(seed)
+    return [
+        (sequence, int(random.integers(12)), int(items * random.random() ** 2), int(random.integers(-2, 9)))
+        for sequence in range(sequences)
+        for _ in range(random.integers(1, 14))
+    ]
+
+
 def layout(rows):
     """The offsets and element numbers of sorted rows that start with (sequence, position)."""
     sequence, position = np.array([row[:2] for row in rows], np.int64).reshape(-1, 2).T

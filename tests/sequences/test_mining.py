@@ -13,20 +13,20 @@ from ppum_sql.model.arrays import Baskets, Kind
 from ppum_sql.model.budget import Budget
 from ppum_sql.model.search import Search
 from tests import oracle
-from tests.sequences.tables import KINDS, N_ITEMS, PAPER, as_dict, baskets_of, event_rows, figures, spelled
+from tests.sequences.tables import (
+    KINDS,
+    N_ITEMS,
+    PAPER,
+    as_dict,
+    baskets_of,
+    clicks,
+    event_rows,
+    figures,
+    spelled,
+)
 
 FREQUENT, UTILITY = KINDS
 LIMITS = st.none() | st.integers(1, 4)
-
-
-def clicks(seed, sequences=60, items=12):
-    """Rows with skewed items, repeats and elements of several items."""
-    random = np.random.default_rng(seed)
-    return [
-        (sequence, int(random.integers(12)), int(items * random.random() ** 2), int(random.integers(-2, 9)))
-        for sequence in range(sequences)
-        for _ in range(random.integers(1, 14))
-    ]
 
 
 def runs(items, copies=1):

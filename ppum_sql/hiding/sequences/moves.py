@@ -1,0 +1,214 @@
+"""The edits that the search chooses from, each with its exact effect on every pattern when made alone."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ppum_sql.hiding.sequences.census import Holdings, spread
+from ppum_sql.hiding.sequences.cutting import Cutter, cut, lower_item
+from ppum_sql.hiding.sequences.editing import Editor
+from ppum_sql.hiding.sequences.matching import LOWEST, Table, best_occurrence, open_sequence, run_of, worth
+from ppum_sql.kernels import atomic_load, bare_inner, bare_kernel
+from ppum_sql.model.arrays import Floats, Int32s, Int64s, PatternSet, gather, offsets_of, owners
+
+SEQUENCE, SECRET, ENTRY, WAY, DIGEST, EDITS, GAIN, MASK, TOUCHES = range(9)
+"""The columns of a table of trials. The first four say what to try, and `_probe` fills in the rest."""
+
+_CUT_ITEM, _SHAVE_ITEM, _SHAVE_LARGEST, _DELETE_LARGEST, _CUT_FEWEST = range(5)
+_MIXED_CUTS = 6
+_AVOIDED = 1000.0
+_ITEMS_TRIED = 12
+
+
+class Moves(NamedTuple):
+    """Move m lowers the lines `lines[edits[m]:edits[m + 1]]` of one sequence by `drops`; sequences ascend.
+
+    It changes the holdings `pairs[effects[m]:effects[m + 1]]`, each by losing `amounts`, which is infinite
+    where no occurrence is left.
+    """
+
+    sequence: Int64s
+    secret: Int64s  # the one that it was made for
+    edits: Int64s
+    lines: Int64s
+    drops: Int64s
+    effects: Int64s
+    pairs: Int32s
+    amounts: Floats
+
+
+@bare_inner
+def scramble(value: int) -> int:
+    """A well-mixed, non-negative function of an integer."""
+    mixed = np.uint64(value) * np.uint64(0x9E3779B97F4A7C15)
+    mixed = (mixed ^ (mixed >> np.uint64(32))) * np.uint64(0xD6E8FEB86659FD93)
+    return int(np.int64((mixed ^ (mixed >> np.uint64(32))) >> np.uint64(1)))
+
+
+@bare_inner
+def _make(table: Table, cutter: Cutter, patterns: PatternSet, trial: Int64s) -> None:
+    """Edit the open sequence as the trial says. Ways past CUT_FEWEST cut at pseudo-random prices."""
+    matcher, secret, way, item = cutter.matcher, trial[SECRET], trial[WAY], np.int64(patterns.items[trial[ENTRY]])
+    if way == _SHAVE_ITEM:
+        lower_item(table, matcher, item, np.int64(1))
+    elif way in (_SHAVE_LARGEST, _DELETE_LARGEST):
+        (first, stop), largest, most = run_of(table, matcher, item), -1, 0
+        for line in range(first, stop):
+            if table.editable[line] and table.units[line] * table.unit_utility[line] > most:
+                largest, most = line, table.units[line] * table.unit_utility[line]
+        if largest >= 0:
+            table.units[largest] = way == _SHAVE_LARGEST
+    else:
+        repeats = False
+        for entry in range(patterns.offsets[secret], patterns.offsets[secret + 1]):
+            first, stop = run_of(table, matcher, np.int64(patterns.items[entry]))
+            repeats |= stop - first > 1
+            for line in range(first, stop):
+                price = _AVOIDED if way == _CUT_ITEM and patterns.items[entry] != item else 1.0
+                if way > _CUT_FEWEST:
+                    price = (1.0 + scramble(line * _MIXED_CUTS + way) % 100) ** 3
+                cutter.prices[line - matcher.span[0]] = price
+        if way == _CUT_ITEM or repeats:
+            cut(table, cutter, patterns, secret, np.bool_(True))
+
+
+@bare_inner
+def _undo(table: Table, original: Int64s, cutter: Cutter, patterns: PatternSet, trial: Int64s, out: tuple[Int64s, Int64s, Int64s]) -> None:
+    """Restore the trial's lines, noting its DIGEST, EDITS and MASK.
+
+    `out` is each item's bit, and where to list the lines and their drops unless that is empty.
+    """
+    bits, lines, drops = out
+    trial[DIGEST] = trial[EDITS] = trial[MASK] = 0
+    for entry in range(patterns.offsets[trial[SECRET]], patterns.offsets[trial[SECRET] + 1]):
+        first, stop = run_of(table, cutter.matcher, np.int64(patterns.items[entry]))
+        for line in range(first, stop):
+            if table.units[line] != original[line]:
+                if len(lines):
+                    lines[trial[EDITS]], drops[trial[EDITS]] = line, original[line] - table.units[line]
+                trial[DIGEST] ^= scramble(2 * line + 2 + table.units[line])
+                trial[MASK] |= bits[table.items[line]]
+                trial[EDITS] += 1
+                table.units[line] = original[line]
+
+
+class _Bench(NamedTuple):
+    """What one thread needs to make trials. `table` has its own units, which equal `original` between them."""
+
+    table: Table
+    original: Int64s
+    cutter: Cutter
+    patterns: PatternSet  # the secrets, then the others
+    bits: Int64s  # by item: one bit if some secret has it, else 0
+    held: Holdings
+    masks: Int64s  # by holding: the bits of its pattern's items
+
+
+@bare_kernel
+def _probe(bench: _Bench, trials: Int64s, sequences: Int64s, starts: Int64s, moves: Moves, stop: Int64s) -> None:
+    """Make and undo the trials `starts[s]:starts[s + 1]` of each sequence s.
+
+    If `moves` is empty, find their GAIN, and how many holdings they may touch. Otherwise fill it, a move per
+    trial, leaving the amounts of unchanged holdings at 0.
+    """
+    table, original, cutter, patterns, bits, held, masks = bench
+    for sequence in sequences:
+        open_sequence(table, cutter.matcher, sequence)
+        for index in range(starts[sequence], starts[sequence + 1]):
+            if atomic_load(stop, 0):
+                return
+            trial, lines, drops = trials[index], moves.lines, moves.drops
+            trial[GAIN] = worth(table, cutter.matcher, patterns, trial[SECRET])
+            _make(table, cutter, patterns, trial)
+            trial[GAIN] -= worth(table, cutter.matcher, patterns, trial[SECRET])
+            if len(lines):
+                at, lines, drops = moves.effects[index], lines[moves.edits[index] :], drops[moves.edits[index] :]
+                for pair in range(held.offsets[sequence], held.offsets[sequence + 1]):
+                    if masks[pair] & trial[MASK]:
+                        best = best_occurrence(table, cutter.matcher, patterns, np.int64(held.patterns[pair]))
+                        moves.pairs[at] = pair
+                        moves.amounts[at] = np.inf if best == LOWEST else held.values[pair] - best
+                        at += 1
+            _undo(table, original, cutter, patterns, trial, (bits, lines, drops))
+            touches, mask = 0, trial[MASK]
+            if len(lines) == 0 and trial[GAIN] > 0:
+                for pair in range(np.uint64(held.offsets[sequence]), np.uint64(held.offsets[sequence + 1])):
+                    touches += masks[pair] & mask != 0
+                trial[TOUCHES] = touches
+
+
+def _trials(editor: Editor, pairs: Int64s) -> Int64s:
+    """Every way to lower each of these holdings of a secret."""
+    table, secrets = editor.table, editor.secrets
+    repeats = table.longest_run > 1
+    per_item = 1 if table.by_support else _CUT_FEWEST if repeats else _SHAVE_LARGEST
+    mixed = _MIXED_CUTS if repeats else 0
+    secret = editor.held.patterns[pairs]
+    lengths = np.minimum(secrets.lengths, _ITEMS_TRIED)[secret]
+    offsets = offsets_of(lengths * per_item + mixed)
+    owner = owners(offsets)
+    number = np.arange(len(owner)) - offsets[owner] - mixed
+    trials = np.zeros((len(owner), TOUCHES + 1), np.int64)
+    trials[:, SEQUENCE], trials[:, SECRET] = editor.sequence_of[pairs][owner], secret[owner]
+    trials[:, ENTRY] = secrets.offsets[trials[:, SECRET]] + np.maximum(number, 0) // per_item
+    trials[:, WAY] = np.where(number < 0, _CUT_FEWEST - 1 - number, number % per_item)
+    return trials
+
+
+def _shortlist(trials: Int64s, excess: Int64s, limit: int) -> Int64s:
+    """The distinct useful trials. Past `limit` touches in all, those with the most for their gain are dropped.
+
+    Each secret keeps the same multiple of its excess.
+    """
+    trials = trials[trials[:, GAIN] > 0]
+    order = np.lexsort((trials[:, TOUCHES] / trials[:, GAIN], trials[:, SECRET]))
+    secret = trials[order, SECRET]
+    share = np.minimum(trials[order, GAIN] / np.maximum(excess[secret], 1), 1)
+    ahead = np.cumsum(share) - share
+    order = order[np.argsort(ahead - ahead[np.searchsorted(secret, secret)], kind="stable")]
+    order = order[np.sort(np.unique(trials[order, DIGEST], return_index=True)[1])]
+    return trials[np.sort(order[np.cumsum(trials[order, TOUCHES]) <= limit])]
+
+
+def build_moves(editor: Editor, pairs: Int64s, patterns: PatternSet, held: Holdings, limit: int) -> Moves:
+    """The moves for the given holdings of secrets, with at most `limit` effects on `held`.
+
+    `patterns` starts with the editor's secrets, and `held` is its census.
+    """
+    table, items = editor.table, np.unique(editor.secrets.items)
+    bits = np.zeros(max(table.n_items, int(patterns.items.max()) + 1), np.int64)
+    bits[items] = 1 << (np.arange(len(items)) % 63)
+    masks = np.bitwise_or.reduceat(bits[patterns.items], patterns.offsets[:-1])[held.patterns]
+
+    def probe(trials: Int64s) -> Moves:
+        edits, effects = offsets_of(trials[:, EDITS]), offsets_of(trials[:, TOUCHES])
+        lines, drops = np.empty((2, edits[-1]), np.int64)
+        changes = np.empty(effects[-1], np.int32), np.empty(effects[-1])
+        moves = Moves(trials[:, SEQUENCE].copy(), trials[:, SECRET].copy(), edits, lines, drops, effects, *changes)
+        starts = np.searchsorted(moves.sequence, np.arange(len(table.offsets)))
+
+        def work(sequences: Int64s, stop: Int64s) -> None:
+            bench = _Bench(table.having(table.units), table.units, Cutter.of(table, patterns), patterns, bits, held, masks)
+            _probe(bench, trials, sequences, starts, moves, stop)
+
+        spread(work, np.unique(moves.sequence))
+        return moves
+
+    trials = _trials(editor, pairs)
+    probe(trials)
+    moves = probe(_shortlist(trials, editor.excess, limit))
+    kept = np.flatnonzero(moves.amounts)
+    return moves._replace(effects=np.searchsorted(kept, moves.effects), pairs=moves.pairs[kept], amounts=moves.amounts[kept])
+
+
+def apply_moves(table: Table, moves: Moves, levels: Floats) -> Int64s:
+    """The units after making each move to its level, from 0 (not at all) to 1 (in full)."""
+    chosen = np.flatnonzero(levels)
+    offsets, edits = gather(moves.edits, chosen)
+    level, lines, drops = np.repeat(levels[chosen], np.diff(offsets)), moves.lines[edits], moves.drops[edits]
+    drops = np.where(level < 1, np.minimum(np.rint(drops * level).astype(np.int64), drops), drops)
+    units = table.units.copy()
+    np.minimum.at(units, lines, table.units[lines] - drops)
+    return units
