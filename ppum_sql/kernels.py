@@ -54,6 +54,11 @@ def bare_inner(function: F) -> F:
     return _compile(function, no_cpython_wrapper=True, _nrt=False)
 
 
+def inlined(function: F) -> F:
+    """A `bare_inner` function that is copied into its callers: passing tuples of arrays costs a copy."""
+    return _compile(function, no_cpython_wrapper=True, _nrt=False, forceinline=True)
+
+
 def _pointer(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     array = context.make_array(signature.args[0])(context, builder, arguments[0])
     return cgutils.get_item_pointer(context, builder, signature.args[0], array, [arguments[1]])

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ppum_sql.kernels import atomic_add, bare_inner
+from ppum_sql.kernels import atomic_add, inlined
 from ppum_sql.model.arrays import Int64s, PatternSet
 
 STEPS, FOUND, THRESHOLD, FLOOR, LAST_TASK, EVICTED, OFFERED = range(7)
@@ -65,7 +65,7 @@ def enlarged(array: NDArray[Any], used: int, needed: int) -> NDArray[Any]:
     return larger
 
 
-@bare_inner
+@inlined
 def replace_least(heap: Int64s, size: int, value: int) -> None:
     """Replace the least value of the min-heap `heap[:size]`."""
     place, child = 0, 1
@@ -79,7 +79,7 @@ def replace_least(heap: Int64s, size: int, value: int) -> None:
     heap[place] = value
 
 
-@bare_inner
+@inlined
 def claim(ledger: Ledger) -> int:
     """Take the next task and reset the threshold for it. Returns -1 when the wave has none left."""
     counts = ledger.counts
@@ -88,7 +88,7 @@ def claim(ledger: Ledger) -> int:
     return task if task <= counts[LAST_TASK] else -1
 
 
-@bare_inner
+@inlined
 def offer(ledger: Ledger, utility: int) -> None:
     """Under `top_k`, count a pattern of a permitted length towards raising the threshold.
 
@@ -112,7 +112,7 @@ def offer(ledger: Ledger, utility: int) -> None:
         counts[THRESHOLD] = best[counts[EVICTED]]
 
 
-@bare_inner
+@inlined
 def must_pause(ledger: Ledger) -> bool:
     """Whether the kernel has to return. If not, the buffer has room for one more pattern."""
     found = ledger.counts[FOUND]
@@ -123,7 +123,7 @@ def must_pause(ledger: Ledger) -> bool:
     )
 
 
-@bare_inner
+@inlined
 def record(ledger: Ledger, length: int, utility: int, support: int) -> int:
     """Add a pattern, and return where in `found.items` and `found.elements` the caller must write it."""
     found, index = ledger.found, ledger.counts[FOUND]

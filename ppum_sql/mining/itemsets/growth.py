@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ppum_sql.kernels import atomic_add, atomic_load, bare_inner, bare_kernel
+from ppum_sql.kernels import atomic_add, atomic_load, bare_kernel, inlined
 from ppum_sql.mining.itemsets.projection import (
     Merger,
     bound_items,
@@ -69,7 +69,7 @@ class Stack(NamedTuple):
     state: Int64s
 
 
-@bare_inner
+@inlined
 def _set_prefix(stack: Stack, length: int, item: int) -> None:
     """Cut the prefix back to its first `length` items, and append `item`."""
     prefix = stack.prefix
@@ -86,7 +86,7 @@ def _set_prefix(stack: Stack, length: int, item: int) -> None:
     stack.state[_HELD] = length + 1
 
 
-@bare_inner
+@inlined
 def _push(job: Job, stack: Stack, scratch: Scratch, starts: UInt32s, width: int, ledger: Ledger) -> None:
     """Put a node on the stack for the rows at `starts`, whose `width` items are in `scratch.kept`.
 
@@ -136,7 +136,7 @@ def _push(job: Job, stack: Stack, scratch: Scratch, starts: UInt32s, width: int,
     stack.state[_LEVEL] = level
 
 
-@bare_inner
+@inlined
 def _grow(job: Job, stack: Stack, scratch: Scratch, merger: Merger, chosen: int, ledger: Ledger) -> int:
     """Push the node of the top node's extension `chosen`, unless no item can join it.
 
@@ -188,7 +188,7 @@ def _grow(job: Job, stack: Stack, scratch: Scratch, merger: Merger, chosen: int,
     return _DONE
 
 
-@bare_inner
+@inlined
 def _next_task(job: Job, state: Int64s, ledger: Ledger) -> int:
     """A new task; when there are none, one that another worker has not finished; else -1.
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ppum_sql.kernels import bare_inner, prefetch
+from ppum_sql.kernels import inlined, prefetch
 from ppum_sql.mining.itemsets.tables import Records, Table, UInt32s, clear
 from ppum_sql.mining.ledger import replace_least
 from ppum_sql.model.arrays import MAX_TOTAL, Int64s
@@ -32,7 +32,7 @@ def make_salts(n_items: int) -> Int64s:
     return np.concatenate([[0], bits, (mixed ^ (mixed >> np.uint64(32))).view(np.int64)])
 
 
-@bare_inner
+@inlined
 def bound_items(source: Table, occurrences: Records, room: int, bounds: Int64s, heap: Int64s) -> None:
     """Add to `bounds[item]` the most that an itemset with the new prefix and that item can be worth.
 
@@ -64,7 +64,7 @@ def bound_items(source: Table, occurrences: Records, room: int, bounds: Int64s, 
             bounds[items[entry]] += max(base + min(utilities[entry], cap), 0)
 
 
-@bare_inner
+@inlined
 def sweep_range(bounds: Int64s, first: int, end: int, threshold: int, kept: Int64s) -> int:
     """List in `kept` the items whose bound reaches the threshold, and zero `bounds`. Returns how many."""
     count = 0
@@ -75,7 +75,7 @@ def sweep_range(bounds: Int64s, first: int, end: int, threshold: int, kept: Int6
     return count
 
 
-@bare_inner
+@inlined
 def sweep_rows(bounds: Int64s, items: UInt32s, occurrences: Records, threshold: int, kept: Int64s) -> int:
     """As `sweep_range`, for rows that hold few of the table's items."""
     count = 0
@@ -97,7 +97,7 @@ def sweep_rows(bounds: Int64s, items: UInt32s, occurrences: Records, threshold: 
     return count
 
 
-@bare_inner
+@inlined
 def project(
     source: Table, occurrences: Records, codes: UInt32s, exact: bool, target: Table, merger: Merger
 ) -> int:
@@ -126,7 +126,7 @@ def project(
         if end == start:
             continue
         items[end], utilities[end] = source.items[last], source.utilities[last] + source.utilities[first - 1]
-        slot = np.int64((np.uint64(key) * _SCRAMBLE) >> np.uint64(64 - bits))
+        slot = int(np.int64((np.uint64(key) * _SCRAMBLE) >> np.uint64(64 - bits)))
         while slots[slot]:
             row = np.uint32(slots[slot] - 1)
             if keys[row] == key and (
@@ -145,7 +145,7 @@ def project(
     return n_rows
 
 
-@bare_inner
+@inlined
 def _same_items(items: UInt32s, start: int, end: int, other_start: int, other_end: int) -> bool:
     if end - start != other_end - other_start:
         return False
@@ -155,6 +155,6 @@ def _same_items(items: UInt32s, start: int, end: int, other_start: int, other_en
     return True
 
 
-@bare_inner
+@inlined
 def has_exact_keys(width: int) -> bool:
     return width <= _EXACT_KEYS

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ppum_sql.kernels import bare_inner, bare_kernel
+from ppum_sql.kernels import bare_kernel, inlined
 from ppum_sql.mining.ledger import replace_least
 from ppum_sql.model.arrays import Int64s
 
@@ -40,7 +40,7 @@ class Table(NamedTuple):
     extensions: Records
 
 
-@bare_inner
+@inlined
 def clear(heap: Int64s, size: int) -> None:
     for place in range(size):
         heap[place] = 0
