@@ -12,7 +12,7 @@ import numpy as np
 
 from ppum_sql.errors import HidingError, PpumError
 from ppum_sql.hiding.cover import Band, ranks
-from ppum_sql.hiding.problem import STRATEGIES, Problem, Solution
+from ppum_sql.hiding.problem import Problem, Solution
 from ppum_sql.hiding.supersets import high_in
 from ppum_sql.model.arrays import Bools, Int64s, Kind, Lines, PatternSet, gather
 from ppum_sql.model.plan import Goal, Plan, Tuning
@@ -39,14 +39,16 @@ def plan(lines: Lines, goal: Goal, tuning: Tuning, miner: Miner) -> Plan:
     `lines` holds every basket with a sensitive pattern or a replayed edit. `miner` searches the whole
     original table.
     """
-    if tuning.strategy not in STRATEGIES:
+    package = "ppum_sql.hiding." + ("itemsets" if goal.search.kind is Kind.ITEMSETS else "sequences")
+    known = import_module(f"{package}.strategies").STRATEGIES
+    if tuning.strategy not in known:
         raise PpumError(
-            f"There is no strategy named {tuning.strategy!r}.",
-            f"Choose one of {', '.join(STRATEGIES)}.",
+            f"There is no strategy named {tuning.strategy!r} for {package.rpartition('.')[2]}.",
+            f"Choose one of {', '.join(known)}.",
             "unknown_strategy",
         )
     with stage("Choosing the edits"):
-        return _Planner(lines, goal, tuning, miner).run()
+        return _Planner(cast(_Solver, import_module(package)), lines, goal, tuning, miner).run()
 
 
 def _entropy(lines: Lines, goal: Goal, seed: int | None) -> int:
@@ -68,10 +70,8 @@ def _round_down(units: Int64s, start: Int64s, digits: int) -> Int64s:
 class _Planner:
     """Solves at fixed ceilings, again and again, until the release needs no lower ceiling or new superset."""
 
-    def __init__(self, lines: Lines, goal: Goal, tuning: Tuning, miner: Miner) -> None:
-        self.lines, self.goal, self.kind = lines, goal, goal.search.kind
-        package = "itemsets" if self.kind is Kind.ITEMSETS else "sequences"
-        self.solver = cast(_Solver, import_module(f"ppum_sql.hiding.{package}"))
+    def __init__(self, solver: _Solver, lines: Lines, goal: Goal, tuning: Tuning, miner: Miner) -> None:
+        self.solver, self.lines, self.goal, self.kind = solver, lines, goal, goal.search.kind
         self.entropy = _entropy(lines, goal, tuning.seed)
         self.tuning = replace(tuning, seed=self.entropy % 2**31)
         self.band = Band(goal, miner, tuning.cover)

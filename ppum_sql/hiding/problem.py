@@ -4,9 +4,6 @@ from typing import NamedTuple
 
 from ppum_sql.model.arrays import Bools, Int64s, Kind, Lines, PatternSet
 
-CLASSIC = ("hhuif", "fputt", "msicf", "msu-mau", "msu-miu", "smau", "smiu", "fuld")
-STRATEGIES = ("optimize", "exact", *CLASSIC)
-
 
 class Problem(NamedTuple):
     """Lower editable lines until no sensitive pattern exceeds its ceiling, keeping most of `others` high.

@@ -4,7 +4,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from ppum_sql.errors import HidingError, PpumError
-from ppum_sql.hiding.problem import STRATEGIES
+from ppum_sql.hiding.itemsets.strategies import STRATEGIES
 from tests import oracle
 from tests.hiding.tables import Row, Task, itemsets_of, tasks
 
