@@ -8,7 +8,7 @@ from typing import Any
 
 from ppum_sql.api.arguments import threshold_for
 from ppum_sql.backends import Backend
-from ppum_sql.errors import HidingError, PpumError, some
+from ppum_sql.errors import PpumError, some
 from ppum_sql.model.arrays import Kind, PatternSet
 from ppum_sql.model.budget import Budget
 from ppum_sql.model.findings import Findings
@@ -100,7 +100,7 @@ def _check_protect(db: Backend, job: Job) -> None:
         if which.any():
             names = some(items.describe(job.protect.take(which)))
             cause = f"Protected patterns {problem}: {names}."
-            raise HidingError(cause, "Take them out of `protect`.", "protect_conflict", int(which.sum()))
+            raise PpumError(cause, "Take them out of `protect`.", "protect_conflict", int(which.sum()))
 
 
 def _listed(db: Backend, request: Request, findings: Findings) -> dict[str, Nested]:
