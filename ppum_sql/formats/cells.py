@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ppum_sql.backends import Backend
 from ppum_sql.backends.bulk import insert_rows
@@ -73,7 +73,7 @@ class _Column:
         condition = self.db.sql(f"cells.{test}", **fragments)
         return _Tally(*self.db.one(self.db.sql("cells.tally", test=condition, all=with_missing)))
 
-    def _all(self, test: str, **fragments: object) -> bool:
+    def _all(self, test: str, **fragments: Any) -> bool:
         tally = self._tally(test, **fragments)
         return tally.passed > 0 and not tally.failed
 

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from ppum_sql.backends.connect import is_duckdb_file
 from ppum_sql.errors import PpumError, suggestion
 from ppum_sql.formats.files import is_gzipped, opened, suffix
 from ppum_sql.formats.spmf import dialect_of
@@ -26,13 +27,13 @@ def named_format(given: str, known: list[str]) -> str:
 def format_of(path: Path, encoding: str) -> str:
     """By its first bytes, else by its extension, else by its first lines."""
     with opened(path) as file:
-        start = file.read(12)
-    if start.startswith(b"PAR1"):
+        start = file.read(4)
+    if start == b"PAR1":
         return "parquet"
-    if start[8:] == b"DUCK" and not start[:8].isalnum():
+    if is_duckdb_file(path):
         return "duckdb"
-    if start[:4] in _FOREIGN:
-        raise PpumError(f"{path.name!r} is {_FOREIGN[start[:4]]}.", "Save its table as CSV.", "bad_file")
+    if start in _FOREIGN:
+        raise PpumError(f"{path.name!r} is {_FOREIGN[start]}.", "Save its table as CSV.", "bad_file")
     if suffix(path) in (".csv", ".tsv", ".parquet"):
         return "parquet" if suffix(path) == ".parquet" else "csv"
     return dialect_of(path, encoding) or ("fimi" if suffix(path) in (".dat", ".spmf") else "csv")

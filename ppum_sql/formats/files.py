@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import glob
 import gzip
+import hashlib
 import io
 import os
+import shutil
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -59,10 +61,10 @@ def is_gzipped(path: Path) -> bool:
 
 
 @contextmanager
-def opened(path: Path) -> Iterator[BinaryIO]:
+def opened(path: Path, unpack: bool = True) -> Iterator[BinaryIO]:
     """A file's bytes, unpacked if it is gzipped."""
     try:
-        with gzip.open(path) if is_gzipped(path) else path.open("rb") as file:
+        with gzip.open(path) if unpack and is_gzipped(path) else path.open("rb") as file:
             yield cast(BinaryIO, file)
     except (OSError, EOFError, zlib.error) as error:
         raise PpumError(
@@ -151,3 +153,16 @@ def drafted(path: Path, overwrite: bool, private: bool = False) -> Iterator[Path
             "Choose a folder that exists, that you may write to, and that has room.",
             "cannot_write",
         ) from error
+
+
+def compress(path: Path) -> None:
+    """Gzip a file where it stands, with no name or time in its header."""
+    packed = path.with_name(f"{path.name}.gz")
+    with path.open("rb") as plain, packed.open("wb") as out, gzip.GzipFile("", "wb", 6, out, mtime=0) as file:
+        shutil.copyfileobj(plain, file)
+    packed.replace(path)
+
+
+def sha256_of(path: Path) -> str:
+    with opened(path, unpack=False) as file:
+        return hashlib.file_digest(cast(io.BufferedReader, file), "sha256").hexdigest()

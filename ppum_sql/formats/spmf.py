@@ -22,6 +22,8 @@ from ppum_sql.formats.files import Lines, bad_line, excerpt, opened_text
 from ppum_sql.model.findings import Findings
 from ppum_sql.store.transfer import create_table, typed
 
+PLACES = "@UTILITY_PLACES="  # our own header: the utilities are 10 ** this too large
+
 _UTILITY = r"-?\d{1,19}(\.\d{1,17})?"
 _TOTAL = r"-?\d+(\.\d+)?"
 _NOT_DATA = r"^\s*([#%@]|$)"
@@ -127,7 +129,9 @@ def read_events(db: Backend, path: Path, format: str, encoding: str, findings: F
     is_integer, places = db.one(db.sql("spmf.survey"))
     item_type = trusted("BIGINT" if is_integer else "TEXT")
     db.execute(db.sql("spmf.events", item_type=item_type, places=trusted(places), factor=trusted(10**places)))
-    return int(places)
+    with opened_text(path, encoding) as file:
+        declared = re.search(rf"^{PLACES}(1?\d)$", file.read(100), re.MULTILINE)
+    return int(places) + (int(declared[1]) if declared else 0)
 
 
 def in_units(db: Backend, value: str, places: int) -> Sql:
@@ -135,9 +139,7 @@ def in_units(db: Backend, value: str, places: int) -> Sql:
     if not places:
         return fill("CAST({value} AS BIGINT)", value=trusted(value))
     type_name = trusted(f"DECIMAL(38, {places})")
-    return db.sql(
-        "spmf.money", value=trusted(value), unit=f"1e-{places}", places=trusted(places), type=type_name
-    )
+    return db.sql("spmf.money", value=trusted(value), unit=f"1e-{places}", type=type_name)
 
 
 def read_spmf(

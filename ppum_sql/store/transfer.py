@@ -58,6 +58,8 @@ def _type_in(target: Backend, source: Backend, query: Sql, column: Column) -> st
     if column.family is Family.TEXT:
         return "varchar" if target.engine == "duckdb" else "text"
     if source.engine == target.engine:
+        if "hugeint" in column.base:  # Parquet would hold it as a float
+            return f"DECIMAL({MAX_DIGITS},0)"
         return "varchar" if "enum(" in column.base else column.type
     if source.engine == "postgres" and column.family is Family.DECIMAL:
         declared = re.fullmatch(r"numeric\((\d+),(\d+)\)", column.base)

@@ -27,3 +27,41 @@ ORDER BY item;
 -- Output: a value that the type would round or cannot hold.
 SELECT {column} FROM ({query})
 WHERE TRY_CAST(TRY_CAST({column} AS {type}) AS {own_type}) IS DISTINCT FROM {column} LIMIT 1;
+
+-- name: csv
+-- The dialect that write_csv gives. Quotes keep empty text apart from NULL.
+SELECT * FROM read_csv(
+    {path}, auto_detect = false, header = true, delim = ',', quote = '"', escape = '"', columns = {columns},
+    allow_quoted_nulls = false, hive_partitioning = false, compression = 'none'
+);
+
+-- name: write_parquet
+COPY ({query}) TO {path} (FORMAT parquet, COMPRESSION zstd);
+
+-- name: write_csv
+COPY ({query}) TO {path} (FORMAT csv, HEADER true);
+
+-- name: attach
+ATTACH {path} AS outside (TYPE duckdb, READ_ONLY {read_only});
+
+-- name: detach
+DETACH outside;
+
+-- name: attached_relations
+-- Output: schema, name, whether it is a table. The one with the wanted name comes first.
+SELECT table_schema, table_name, table_type = 'BASE TABLE' AS is_table
+FROM information_schema.tables WHERE table_catalog = 'outside'
+ORDER BY is_table DESC, table_name = {name} DESC, table_schema, table_name;
+
+-- name: prefixed
+CASE WHEN regexp_matches({column}, {pattern}) THEN '''' || {column} ELSE {column} END
+
+-- name: unprefixed
+CASE WHEN starts_with({column}, '''') AND regexp_matches({column}, {pattern})
+     THEN substr({column}, 2) ELSE {column} END
+
+-- name: count_matches
+SELECT count(*) FROM {table} WHERE regexp_matches({column}, {pattern});
+
+-- name: database_files
+SELECT path FROM duckdb_databases() WHERE path IS NOT NULL;

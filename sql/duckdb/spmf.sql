@@ -41,7 +41,7 @@ FROM (
 WHERE token <> '';
 
 -- name: wrong_totals
--- SPMF's own files leave negative utilities out of the total. Output: how many lines, and the first.
+-- A total may leave out negative utilities. Output: how many lines, and the first.
 SELECT count(*), min(line)
 FROM (
     SELECT line, record, TRY_CAST(split_part(text, ':', 2) AS DOUBLE) AS stated FROM records
@@ -84,7 +84,7 @@ FROM (SELECT DISTINCT item, utility FROM events) GROUP BY item;
 SELECT coalesce(bool_and(steady), true) FROM units;
 
 -- name: money
-CAST(CAST({value} AS DECIMAL(38, 0)) * CAST({unit} AS DECIMAL(18, {places})) AS {type})
+CAST(CAST({value} AS DECIMAL(38, 0)) * CAST({unit} AS {type}) AS {type})
 
 -- name: profits
 SELECT item, {profit} AS profit FROM units ORDER BY item;

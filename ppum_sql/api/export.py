@@ -1,0 +1,117 @@
+"""`export`: the release as a file that has been read back and verified."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from ppum_sql.api.verify import HANDOVERS, changed_release, copy_release
+from ppum_sql.backends import Access, Backend, backend_for
+from ppum_sql.backends.scratch import scratch
+from ppum_sql.errors import HidingError, PpumError, some
+from ppum_sql.formats.detect import named_format, unpacked
+from ppum_sql.formats.files import AnyPath, as_path, compress, drafted, sha256_of, suffix
+from ppum_sql.model.findings import Finding, Findings
+from ppum_sql.model.result import Status
+from ppum_sql.progress import stage
+from ppum_sql.store.exports import Export, record_export, require_not_database
+from ppum_sql.store.history import hand_over
+from ppum_sql.store.release import is_intact
+from ppum_sql.store.runs import Run, get_run
+from ppum_sql.store.verify import secrets_of
+
+_EXTENSIONS = {
+    ".parquet": "parquet",
+    ".pq": "parquet",
+    ".csv": "csv",
+    ".spmf": "spmf",
+    ".txt": "spmf",
+    ".duckdb": "duckdb",
+    ".ddb": "duckdb",
+    ".db": "duckdb",
+}
+
+
+@dataclass(frozen=True)
+class Exported:
+    """The file that `export` wrote, and the sensitive patterns as they were measured in it."""
+
+    path: Path
+    format: str
+    run_id: int
+    rows: int
+    sha256: str
+    sensitive: tuple[Status, ...]
+    findings: list[Finding]
+    committed: bool
+
+
+def _format(path: Path, given: str | None) -> str:
+    if given is None and suffix(path) not in _EXTENSIONS:
+        remedy = "End it in .parquet, .csv, .spmf or .duckdb, or pass --format."
+        raise PpumError(f"The name {path.name!r} does not say which format to write.", remedy, "bad_argument")
+    format = _EXTENSIONS[suffix(path)] if given is None else named_format(given, list(HANDOVERS))
+    if format == "duckdb" and os.path.lexists(f"{path}.wal"):
+        remedy = "Close the program that has it open, or choose another name."
+        raise PpumError(f"DuckDB would replay '{path}.wal' into the export.", remedy, "file_exists")
+    return format
+
+
+def _write(db: Backend, run: Run, format: str, draft: Path, path: Path) -> Exported:
+    findings = Findings()
+    with scratch() as work:
+        types = copy_release(db, run, work)
+        handover = HANDOVERS[format](work, secrets_of(db, run), run.release_table, findings)
+        with stage("Writing the file"):
+            expected = handover.expected()
+            handover.write(draft)
+            if path.suffix.lower() == ".gz":
+                compress(draft)
+        with stage("Reading the file back"), unpacked(draft) as plain:
+            if handover.read(plain) != expected:
+                cause = f"The {format} file does not read back as the release, so it was discarded."
+                raise HidingError(cause, "Choose a format that can hold all its values.", "file_changed")
+            found = handover.exposure(types)
+    if exposed := [status.pattern for status in found if not status.hidden]:
+        cause = f"Sensitive patterns are exposed in the file, so it was discarded: {some(exposed)}."
+        raise HidingError(cause, "Sanitize again.", "exposed", len(exposed))
+    now, sha256 = datetime.now(UTC).replace(tzinfo=None), sha256_of(draft)
+    shown = os.fsencode(path.absolute()).decode(errors="replace")
+    record_export(db, Export(run.run_id, now, shown, format, expected, types, sha256))
+    if db.nested:
+        message = "The handover is recorded in your open transaction."
+        findings.add(
+            "warning", "not_committed", message, "Commit before the file leaves, or later runs ignore it."
+        )
+    return Exported(
+        path, format, run.run_id, expected.rows, sha256, tuple(found), list(findings), not db.nested
+    )
+
+
+def export(
+    conn: object,
+    to: AnyPath,
+    *,
+    format: str | None = None,
+    overwrite: bool = False,
+    run_id: int | None = None,
+) -> Exported:
+    """Write a run's release, by default the latest, as Parquet, CSV, SPMF text or a new DuckDB file.
+
+    The extension gives the format, and `.gz` compresses it. The file gets its name only after it has been
+    read back, found equal to the release, and found to hide every secret. The run is then marked as handed
+    over, so that later runs on its table repeat these rows exactly.
+    """
+    db, path = backend_for(conn), as_path(to)
+    format = _format(path, format)
+    with db.transaction(Access.READ):
+        require_not_database(db, path)
+    # The handover commits before the file appears, so no file is ever out without its record.
+    with stage("Exporting"), drafted(path, overwrite) as draft, db.transaction(Access.WRITE):
+        run = get_run(db, run_id)
+        if not is_intact(db, run):
+            raise HidingError(*changed_release(db, run), "release_changed")
+        hand_over(db, run)
+        return _write(db, run, format, draft, path)

@@ -1,0 +1,57 @@
+"""`report`: one confidential page for an auditor."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from ppum_sql.api.verify import successor, verify_table
+from ppum_sql.backends import Access, backend_for
+from ppum_sql.formats.files import AnyPath, as_path, drafted
+from ppum_sql.model.findings import Finding, Findings
+from ppum_sql.progress import stage
+from ppum_sql.reporting.page import Facts, render
+from ppum_sql.store.exports import all_exports, require_not_database
+from ppum_sql.store.runs import get_run
+from ppum_sql.store.summary import records, spread
+
+
+@dataclass(frozen=True)
+class Reported:
+    """The page that `report` wrote. `ok` is its verdict, and `findings` say why it is not."""
+
+    path: Path
+    run_id: int
+    ok: bool
+    findings: list[Finding]
+
+
+def report(conn: object, to: AnyPath, *, overwrite: bool = False, run_id: int | None = None) -> Reported:
+    """Write a self-contained HTML page on a run, by default the latest, that only its owner can read.
+
+    The page names the secrets. Its verdict comes from verifying the release now, unless a later run has
+    replaced it. Nothing is written to the database.
+    """
+    db, path, findings = backend_for(conn), as_path(to), Findings()
+    with stage("Writing the report"), db.transaction(Access.READ):
+        require_not_database(db, path)
+        with drafted(path, overwrite, private=True) as draft:
+            run = get_run(db, run_id)
+            later = successor(db, run)
+            if later is None:
+                with findings.catching():
+                    findings += verify_table(db, run, None).findings
+            facts = Facts(
+                run=run,
+                problems=findings.errors,
+                replaced_by=later.run_id if later else None,
+                metrics=records(db, run, "metrics")[0],
+                secrets=records(db, run, "secrets"),
+                lost=records(db, run, "lost"),
+                new=records(db, run, "new"),
+                items=records(db, run, "items"),
+                spread=spread(db, run),
+                exports=[export for export in all_exports(db) if export.run_id == run.run_id],
+            )
+            draft.write_text(render(facts), "utf-8")
+    return Reported(path, run.run_id, not findings.errors, list(findings))

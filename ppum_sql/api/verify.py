@@ -1,0 +1,168 @@
+"""`verify`: are the secrets hidden now? SQL alone answers, so no kernel has a say in its own verdict."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from ppum_sql.backends import Access, Backend, backend_for
+from ppum_sql.backends.scratch import scratch
+from ppum_sql.backends.text import ident
+from ppum_sql.errors import PpumError, some
+from ppum_sql.formats.detect import blaming, format_of, unpacked
+from ppum_sql.formats.files import AnyPath, existing_file, sha256_of
+from ppum_sql.formats.handover import OUTGOING, Csv, DuckDbFile, Handover, Parquet
+from ppum_sql.formats.spmf import DIALECTS
+from ppum_sql.formats.spmf_handover import Spmf
+from ppum_sql.model.findings import Finding, Findings
+from ppum_sql.model.result import Status
+from ppum_sql.model.source import TableName
+from ppum_sql.progress import stage
+from ppum_sql.store import catalog
+from ppum_sql.store.exports import Content, Export, all_exports
+from ppum_sql.store.history import on_source
+from ppum_sql.store.release import is_intact, released
+from ppum_sql.store.runs import Run, all_runs, get_run, numbered
+from ppum_sql.store.summary import records
+from ppum_sql.store.transfer import copy_rows, create_like, typed
+from ppum_sql.store.verify import exposure, secrets_of
+
+HANDOVERS: dict[str, type[Handover]] = {"parquet": Parquet, "csv": Csv, "spmf": Spmf, "duckdb": DuckDbFile}
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """True if every sensitive pattern is hidden in `target`, and its content is not known to differ.
+
+    `intact` says whether the row count and digest are the run's; it is None for a table other than the
+    run's release, which is not compared.
+    """
+
+    ok: bool
+    run_id: int
+    target: str
+    intact: bool | None
+    sensitive: tuple[Status, ...]
+    findings: list[Finding]
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+
+def _verdict(run: Run, target: str, intact: bool | None, found: list[Status], findings: Findings) -> Verdict:
+    if exposed := [status.pattern for status in found if not status.hidden]:
+        message = f"{len(exposed):,} of {len(found):,} sensitive patterns are exposed: {some(exposed, 3)}."
+        findings.add("error", "exposed", message, "Do not hand it over.", len(exposed))
+    return Verdict(not findings.errors, run.run_id, target, intact, tuple(found), list(findings))
+
+
+def successor(db: Backend, run: Run) -> Run | None:
+    """The latest run that has written to this run's table since."""
+    later = (r for r in reversed(all_runs(db)) if r.run_id > run.run_id and not r.undone)
+    return next((r for r in later if r.release == run.release), None)
+
+
+def changed_release(db: Backend, run: Run) -> tuple[str, str]:
+    """The cause and the remedy, for a release that is not intact."""
+    cause = f"The table {run.release_table!r} no longer holds the rows that run {run.run_id} left in it."
+    later = successor(db, run)
+    return cause, f"Run {later.run_id} has replaced them." if later else "Sanitize again."
+
+
+def verify_table(db: Backend, run: Run, name: TableName | None) -> Verdict:
+    name = (run.release_schema, run.release_table) if name is None else name
+    table, findings = catalog.relation(db, name), Findings()
+    if table != run.release:
+        found = exposure(db, name, secrets_of(db, run))
+        message = f"{str(table)!r} is not the release of run {run.run_id}, so its content was not compared."
+        findings.add("note", "not_compared", message, "")
+        recorded = records(db, run, "secrets")
+        if gone := [
+            s.pattern for s, r in zip(found, recorded, strict=True) if r["support_after"] and not s.support
+        ]:
+            message = f"Patterns that occur in the release occur nowhere in this table: {some(gone, 3)}."
+            findings.add("warning", "absent_patterns", message, "Check that no item was renamed.", len(gone))
+        return _verdict(run, str(table), None, found, findings)
+    found, intact = [], False
+    with findings.catching():
+        intact = is_intact(db, run)
+        if not intact:
+            findings.add("error", "release_changed", *changed_release(db, run))
+        found = exposure(db, name, secrets_of(db, run))
+    return _verdict(run, str(table), intact, found, findings)
+
+
+def copy_release(db: Backend, run: Run, work: Backend) -> dict[str, str]:
+    """Fill the scratch table `OUTGOING`, and return its columns' types."""
+    release = released(db, run)
+    columns = [typed(column.name, column.base) for column in release.layout.columns]
+    made = create_like(work, ident(OUTGOING), db, release.query, columns)
+    copy_rows(work, ident(OUTGOING), db, release.query, columns)
+    return {column.name: column.type for column in made}
+
+
+def _reference(
+    db: Backend, run: Run, format: str, exports: list[Export]
+) -> tuple[Content | None, dict[str, str]]:
+    """What a faithful file holds, by an export that was made or else by the release, and the columns' types."""
+    for export in exports:
+        if export.run_id == run.run_id and (export.format == "spmf") == (format == "spmf"):
+            return export.content, export.types
+    with scratch() as work:
+        types = copy_release(db, run, work)
+        handover = HANDOVERS[format](work, secrets_of(db, run), run.release_table, Findings())
+        return handover.expected() if is_intact(db, run) else None, types
+
+
+def _verify_file(db: Backend, run_id: int | None, path: Path) -> Verdict:
+    run, exports, sha256 = get_run(db, run_id), all_exports(db), sha256_of(path)
+    known = next((export for export in reversed(exports) if export.sha256 == sha256), None)
+    findings, found, intact = Findings(), [], False
+    if known and run_id is None:
+        origin = numbered(all_runs(db), known.run_id)
+        siblings = on_source(all_runs(db), (origin.source_schema, origin.source_table))
+        run = next(
+            (r for r in reversed(siblings) if r.kind is origin.kind and not (r.undone or r.purged)), run
+        )
+    if known and known.run_id != run.run_id:
+        message = f"This is the export of run {known.run_id}, tested against the secrets of run {run.run_id}."
+        findings.add("note", "other_run", message, "Choose others with --run.")
+    with findings.catching():
+        format = known.format if known else format_of(path, "utf-8-sig")
+        format = "spmf" if format in DIALECTS else format
+        expected, types = (known.content, known.types) if known else _reference(db, run, format, exports)
+        with scratch() as work, unpacked(path) as plain, blaming(path, format):
+            handover = HANDOVERS[format](work, secrets_of(db, run), run.release_table, findings)
+            content = handover.read(plain)
+            intact = content == expected
+            if expected is None:
+                findings.add("error", "release_changed", *changed_release(db, run))
+            elif not intact:
+                detail = "other values or columns"
+                if content.rows != expected.rows:
+                    detail = f"{content.rows:,} rows, not {expected.rows:,}"
+                message = f"{path.name!r} is not the release of run {run.run_id}: it has {detail}."
+                findings.add("error", "file_changed", message, "Export it again.")
+            elif not known:
+                message = f"{path.name!r} has the release's rows, but `export` did not write these bytes."
+                remedy = "Its row order and metadata were not checked. Hand over an export."
+                findings.add("warning", "not_exported", message, remedy)
+            found = handover.exposure(types)
+    return _verdict(run, str(path), intact, found, findings)
+
+
+def verify(
+    conn: object, *, table: TableName | None = None, file: AnyPath | None = None, run_id: int | None = None
+) -> Verdict:
+    """Measure a run's sensitive patterns in a table or a file; by default in the latest run's release.
+
+    The release, and any file, must also have the row count and content digest that the run left. The
+    result is true if all is well. Nothing is written.
+    """
+    if table is not None and file is not None:
+        raise PpumError("Both a table and a file are given.", "Verify one at a time.", "bad_argument")
+    db = backend_for(conn)
+    with stage("Verifying"), db.transaction(Access.READ):
+        if file is not None:
+            return _verify_file(db, run_id, existing_file(file))
+        return verify_table(db, get_run(db, run_id), table)

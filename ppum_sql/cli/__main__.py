@@ -1,0 +1,3 @@
+from ppum_sql.cli import main
+
+main()

@@ -1,0 +1,270 @@
+"""The verbs. Each is a thin shell over the function of the same name."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import import_module
+from itertools import islice
+from typing import TYPE_CHECKING, Any
+
+import click
+from click import option
+
+import ppum_sql
+from ppum_sql.cli import options, views
+from ppum_sql.cli.shell import Outcome, connect, verb
+from ppum_sql.errors import PpumError
+
+if TYPE_CHECKING:
+    from ppum_sql.model.findings import Finding
+    from ppum_sql.policy import Policy
+
+_CHECKED = ("sensitive", "min_utility", "min_support", "source", "into", "in_place", "protect", "fresh")
+
+
+class _InOrder(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+
+@click.group(cls=_InOrder, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="ppum-sql", prog_name="ppum-sql")
+def cli() -> None:
+    """Hide profitable bundles in DuckDB or PostgreSQL sales data before sharing it.
+
+    Exit 0 means success, 1 that something is exposed or a check failed, and 2 bad input.
+    """
+
+
+@contextmanager
+def _cluster(address: str | None) -> Iterator[Any]:
+    if address is None:
+        yield None
+        return
+    try:
+        client = import_module("distributed").Client(address, set_as_default=False)
+    except ImportError:
+        raise PpumError("--scheduler needs Dask.", "Install ppum-sql[dask].", "no_dask") from None
+    except (OSError, ValueError) as error:
+        remedy = "Give the address of a running scheduler, such as tcp://localhost:8786."
+        raise PpumError(f"Cannot reach the Dask scheduler: {error}.", remedy, "bad_connection") from error
+    with client:
+        yield client
+
+
+def _checked(conn: object, policy: Policy) -> Outcome:
+    findings: list[Finding] = ppum_sql.check(conn, **policy.arguments(*_CHECKED))
+    ok = not any(f.severity == "error" or (f.severity == "warning" and options.is_strict()) for f in findings)
+    return Outcome({"ok": ok, "findings": findings}, lambda: views.checked(findings, ok), ok=ok)
+
+
+@cli.command()
+@option("--baskets", type=click.IntRange(2000, 10**6), default=20000, help="The shop's size. Default: 20000.")
+@option("--report", "to", metavar="FILE", help="Also write the HTML report.")
+@options.overwrite
+@verb
+def demo(baskets: int, to: str | None, overwrite: bool) -> Outcome:
+    """Hide the best bundles of a generated shop, in memory."""
+    from ppum_sql.cli.demo import run_demo
+
+    return run_demo(baskets, to, overwrite)
+
+
+@cli.command()
+@click.argument("path", metavar="FILE")
+@options.db
+@option("--table", metavar="NAME", help="The new table. Default: transactions, or events for sequences.")
+@option(
+    "--format",
+    metavar="NAME",
+    help="csv, parquet, fimi, spmf-utility, spmf-sequence or spmf-utility-sequence. Default: detected.",
+)
+@option("--replace", is_flag=True, help="Replace the table if it exists.")
+@option("--append", is_flag=True, help="Add the rows to the table if it exists.")
+@option("--generate", is_flag=True, help="Generate quantities, and log-normal profits, from 1 to 10.")
+@option("--seed", type=int, metavar="N", help="Seed of what is generated. Default: 0.")
+@option("--item", metavar="COLUMN", help="The column to generate profits for. Default: item.")
+@option("--profits", metavar="NAME", help="The table for generated or SPMF profits. Default: profits.")
+@option("--encoding", metavar="NAME", help="The text's encoding. Default: UTF-8.")
+@option("--delimiter", metavar="CHAR", help="CSV: the separator. Default: detected among , ; | and tab.")
+@option("--skip", type=int, metavar="N", help="CSV: the lines above the header. Default: detected.")
+@option("--columns", metavar="A,B,C", help="CSV: the column names of a file without a header.")
+@option("--text", multiple=True, metavar="COLUMN", help="CSV: keep this column as text; repeatable.")
+@option("--null", multiple=True, metavar="WORD", help="CSV: read this word as NULL; repeatable.")
+@option("--decimal", metavar="MARK", help="CSV: . or , where numbers are ambiguous.")
+@option("--date-format", metavar="FORMAT", help="CSV: such as %d/%m/%Y, where dates are ambiguous.")
+@verb
+def load(db: str | None, columns: str | None, **given: Any) -> Outcome:
+    """Read a CSV, Parquet, FIMI or SPMF file into a table."""
+    given["columns"] = columns and [name.strip() for name in columns.split(",")]
+    with connect(db, "create") as conn:
+        loaded = ppum_sql.load(conn, **{key: value for key, value in given.items() if value is not None})
+    return Outcome(loaded, lambda: views.loaded(loaded), loaded.findings)
+
+
+@cli.command()
+@options.db
+@options.task
+@options.release
+@verb
+def check(db: str | None, **given: Any) -> Outcome:
+    """List everything that would stop or weaken a run."""
+    policy = options.policy_from(given)
+    with connect(db, "read") as conn:
+        return _checked(conn, policy)
+
+
+@cli.command()
+@options.db
+@options.task
+@option("--top-k", type=int, metavar="K", help="Find only the K best; needs no threshold.")
+@options.search
+@option("--limit", type=click.IntRange(0), metavar="N", help="Print N patterns. Default: 20, or all as JSON.")
+@option("--to-table", metavar="NAME", help="Write all patterns to this table.")
+@option("--write-policy", metavar="FILE", help="Write a starter policy that hides the best patterns.")
+@options.overwrite
+@verb
+def mine(
+    db: str | None,
+    top_k: int | None,
+    limit: int | None,
+    to_table: str | None,
+    write_policy: str | None,
+    overwrite: bool,
+    scheduler: str | None,
+    **given: Any,
+) -> Outcome:
+    """Find the high-utility itemsets, or sequential patterns."""
+    from ppum_sql.backends import backend_for
+    from ppum_sql.formats.files import as_path, drafted, require_free
+    from ppum_sql.policy import overridden, starter
+    from ppum_sql.store.exports import require_not_database
+
+    policy = options.policy_from(given)
+    arguments = policy.arguments("min_utility", "min_support", "max_length", "source", "budget")
+    if top_k is None and not policy.given("min_utility", "min_support"):
+        remedy = "Pass --min-utility, --min-support for sequences, or --top-k."
+        raise PpumError("No threshold is given.", remedy, "bad_threshold")
+    miner = ppum_sql.mine_sequences if policy.is_sequences else ppum_sql.mine
+    with connect(db, "write" if to_table else "read") as conn, _cluster(scheduler) as client:
+        if write_policy is not None:
+            require_not_database(backend_for(conn), as_path(write_policy))
+            require_free(as_path(write_policy), overwrite)
+        found = miner(conn, top_k=top_k, client=client, **arguments)
+        if write_policy is not None:
+            if len(found) and not policy.given("min_utility", "min_support"):
+                last = next(islice(found, len(found) - 1, None))
+                least = (
+                    {"min_support": last.support} if last.utility is None else {"min_utility": last.utility}
+                )
+                policy = overridden(policy, least)
+            with drafted(as_path(write_policy), overwrite, private=True) as draft:
+                draft.write_text(starter(policy, found), "utf-8")
+        if to_table:
+            found.to_table(to_table)
+    data = {"count": len(found), "patterns": islice(found, limit), "table": to_table, "policy": write_policy}
+    return Outcome(data, lambda: views.mined(found, policy.is_sequences, limit, to_table, write_policy))
+
+
+@cli.command()
+@options.db
+@options.task
+@options.release
+@options.tuning
+@options.search
+@verb
+def sanitize(db: str | None, scheduler: str | None, **given: Any) -> Outcome:
+    """Hide the sensitive patterns, and write the release.
+
+    With --strict it runs `check` first, and writes nothing if that gives a warning.
+    """
+    policy = options.policy_from(given)
+    if policy.sensitive is None:
+        remedy = "Pass --hide, --most-valuable, --most-frequent, --sensitive-table, or a --policy."
+        raise PpumError("Nothing is named as sensitive.", remedy, "bad_argument")
+    if not policy.given("min_utility", "min_support"):
+        remedy = "Pass --min-utility, or --min-support for sequences, or put it in the policy."
+        raise PpumError("No threshold is given.", remedy, "bad_threshold")
+    arguments = policy.arguments()
+    with connect(db, "read" if policy.dry_run else "write") as conn, _cluster(scheduler) as client:
+        if options.is_strict() and not (preflight := _checked(conn, policy)).ok:
+            return preflight
+        sanitizer: Any = ppum_sql.sanitize_sequences if policy.is_sequences else ppum_sql.sanitize
+        result = sanitizer(conn, client=client, **arguments)
+    return Outcome(views.result_facts(result), lambda: views.sanitized(result), result.findings)
+
+
+@cli.command()
+@options.db
+@option("--table", metavar="NAME", help="The table to verify. Default: the run's release.")
+@option("--file", metavar="FILE", help="The exported file to verify.")
+@options.run
+@verb
+def verify(db: str | None, **given: Any) -> Outcome:
+    """Confirm by SQL alone that every secret is hidden."""
+    with connect(db, "read") as conn:
+        verdict = ppum_sql.verify(conn, **given)
+    return Outcome(verdict, lambda: views.verified(verdict), verdict.findings, verdict.ok)
+
+
+@cli.command()
+@options.db
+@option("--to", required=True, metavar="FILE", help="The file to write. Its extension gives the format.")
+@option("--format", metavar="NAME", help="parquet, csv, spmf or duckdb, if the extension does not say.")
+@options.overwrite
+@options.run
+@verb
+def export(db: str | None, **given: Any) -> Outcome:
+    """Write the release to a verified file, to hand over.
+
+    Later runs on the same table then repeat its rows exactly.
+    """
+    with connect(db, "write") as conn:
+        exported = ppum_sql.export(conn, **given)
+    return Outcome(exported, lambda: views.exported(exported), exported.findings)
+
+
+@cli.command()
+@options.db
+@option("--to", required=True, metavar="FILE", help="The HTML file to write.")
+@options.overwrite
+@options.run
+@verb
+def report(db: str | None, **given: Any) -> Outcome:
+    """Write a confidential HTML report for an auditor."""
+    with connect(db, "read") as conn:
+        written = ppum_sql.report(conn, **given)
+    return Outcome(written, lambda: views.reported(written), written.findings, written.ok)
+
+
+@cli.command()
+@options.db
+@verb
+def runs(db: str | None) -> Outcome:
+    """List the runs."""
+    with connect(db, "read") as conn:
+        listed = [views.run_facts(run) for run in ppum_sql.runs(conn)]
+    return Outcome(listed, lambda: views.runs(listed))
+
+
+@cli.command()
+@options.db
+@options.run
+@verb
+def undo(db: str | None, run_id: int | None) -> Outcome:
+    """Restore the rows that a run edited in place."""
+    with connect(db, "write") as conn:
+        facts = views.run_facts(ppum_sql.undo(conn, run_id))
+    return Outcome(facts, lambda: views.say(f"Run {facts['run_id']} is undone."))
+
+
+@cli.command()
+@options.db
+@option("--run", "--run-id", "run_id", type=int, required=True, metavar="ID", help="Which run.")
+@verb
+def purge(db: str | None, run_id: int) -> Outcome:
+    """Drop a run's journal and secrets, for good."""
+    with connect(db, "write") as conn:
+        facts = views.run_facts(ppum_sql.purge(conn, run_id))
+    return Outcome(facts, lambda: views.say(f"Run {run_id} is purged: its journal and secrets are gone."))

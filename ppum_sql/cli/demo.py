@@ -1,0 +1,91 @@
+"""`ppum-sql demo`: the whole job on a generated shop."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+import ppum_sql
+from ppum_sql.api.patterns import Pattern
+from ppum_sql.backends import Backend
+from ppum_sql.backends.duck import Duck
+from ppum_sql.backends.scratch import scratch
+from ppum_sql.cli import views
+from ppum_sql.cli.shell import Outcome
+from ppum_sql.formats.files import as_path, require_free
+from ppum_sql.progress import stage
+
+_SECRETS, _SHOWN = 3, 8
+_PROFIT_PER_BASKET = 0.1  # the threshold: about 1% of the shop's profit
+
+
+def _open_shop(db: Backend, baskets: int) -> tuple[Any, ...]:
+    with stage("Generating a shop"):
+        for statement in ("draw", "products", "transactions"):
+            db.execute(db.sql(f"demo.{statement}", baskets=baskets))
+    return db.one(db.sql("demo.size"))
+
+
+def _bundles(patterns: Iterable[Pattern]) -> list[Pattern]:
+    """The best patterns of several items that share no item with a better one."""
+    chosen: list[Pattern] = []
+    for pattern in patterns:
+        if len(pattern.items) > 1 and all(set(pattern.items).isdisjoint(other.items) for other in chosen):
+            chosen.append(pattern)
+    return chosen[:_SHOWN]
+
+
+def run_demo(baskets: int, to: str | None, overwrite: bool) -> Outcome:
+    if to is not None:
+        require_free(as_path(to), overwrite)
+    threshold = round(baskets * _PROFIT_PER_BASKET)
+    source = ppum_sql.Source(profits="products", label="name")
+    with scratch() as db:
+        assert isinstance(db, Duck)
+        rows, filled, products = _open_shop(db, baskets)
+        found = ppum_sql.mine(db.conn, threshold, source=source)
+        bundles = _bundles(found)
+        secrets = [bundle.items for bundle in bundles[:_SECRETS]]
+        result = ppum_sql.sanitize(db.conn, secrets, threshold, source=source)
+        released = ppum_sql.Source(result.table, profits="products")
+        after = {
+            pattern.items: pattern.utility for pattern in ppum_sql.mine(db.conn, threshold, source=released)
+        }
+        after |= {items: status.utility for items, status in zip(secrets, result.sensitive, strict=True)}
+        verdict = ppum_sql.verify(db.conn)
+        written = None if to is None else ppum_sql.report(db.conn, to, overwrite=overwrite)
+
+    compared = [
+        {
+            "bundle": " + ".join(bundle.labels or ()),
+            "baskets": bundle.support,
+            "before": bundle.utility,
+            "after": after.get(bundle.items, "below"),
+            "status": "hidden" if bundle.items in secrets else "kept" if bundle.items in after else "lost",
+        }
+        for bundle in bundles
+    ]
+
+    def show() -> None:
+        views.say(f"A generated shop: {filled:,} baskets, {rows:,} lines, {products} products.", "green")
+        views.say(f"{len(found):,} itemsets earn at least {threshold:,}. The shop wants to share its sales,")
+        views.say(f"but keep its {len(secrets)} best bundles to itself.")
+        views.table(
+            ["Bundle", "#Baskets", "#Profit before", "#Profit after", "Status"],
+            (list(c.values()) for c in compared),
+        )
+        views.metrics(result)
+        views.say("")
+        views.conclusion(verdict)
+        if written:
+            views.reported(written)
+        else:
+            views.say("See the auditor's page with: ppum-sql demo --report report.html")
+
+    data = {
+        "threshold": threshold,
+        "bundles": compared,
+        "result": views.result_facts(result),
+        "ok": verdict.ok,
+    }
+    return Outcome(data, show, ok=verdict.ok)

@@ -1,0 +1,135 @@
+"""What every verb shares: the connection, JSON, errors and the exit code."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import io
+import json
+import re
+import signal
+import sys
+import traceback
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+from decimal import Decimal
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import click
+
+from ppum_sql.errors import HidingError, PpumError
+
+if TYPE_CHECKING:
+    from ppum_sql.backends.connect import Mode
+    from ppum_sql.model.findings import Finding
+
+OK, FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
+
+
+class Outcome(NamedTuple):
+    """What a verb found: `data` for scripts, and `show` for people."""
+
+    data: object
+    show: Callable[[], None]
+    findings: Sequence[Finding] = ()
+    ok: bool = True
+
+
+def without_passwords(text: str) -> str:
+    """Text with the password of any connection string in it masked."""
+    text = re.sub(r"(\w:/+[^\s:/]*:)[^\n]*@", r"\1***@", text)
+    return re.sub(r"(?i)(password\s*=\s*)('(\\.|[^'\\])*'|\S+)", r"\1***", text)
+
+
+def connect(db: str | None, mode: Mode) -> AbstractContextManager[Any]:
+    from ppum_sql.backends import connect  # imports numpy
+
+    return connect.connect(db, mode)
+
+
+def printable(text: object) -> str:
+    """Users' text without the control characters that a terminal would act on."""
+    return "".join(c if c.isprintable() or c in "\xa0\u200d" else repr(c)[1:-1] for c in str(text))
+
+
+def _json(value: Any) -> Iterator[str]:
+    """JSON in pieces. The standard encoder can write neither a Decimal exactly nor a stream."""
+    if dataclasses.is_dataclass(value):
+        value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    elif hasattr(value, "_asdict"):
+        value = value._asdict()
+    if isinstance(value, Mapping):
+        yield "{"
+        for n, (key, part) in enumerate(value.items()):
+            yield f"{', ' if n else ''}{json.dumps(key)}: "
+            yield from _json(part)
+        yield "}"
+    elif isinstance(value, list | tuple | Iterator):
+        yield "["
+        for n, part in enumerate(value):
+            yield (", " if n else "") + "".join(_json(part))
+        yield "]"
+    elif isinstance(value, Decimal) and value.is_finite():
+        yield f"{value:f}"
+    else:
+        yield json.dumps(value, default=str)
+
+
+def _print_json(value: object) -> None:
+    sys.stdout.writelines(_json(value))
+    print(flush=True)
+
+
+def _complain(error: PpumError, as_json: bool) -> None:
+    cause, remedy = without_passwords(error.cause), without_passwords(error.remedy)
+    if as_json:
+        _print_json({"error": {"code": error.code, "message": cause, "remedy": remedy}})
+    lines = "\n".join(map(printable, f"{cause} {remedy}".strip().split("\n")))
+    click.echo(f"{click.style('Error:', fg='red', bold=True)} {lines}", err=True)
+
+
+def verb(action: Callable[..., Outcome]) -> Callable[..., int]:
+    """Add the common options to a command, print its outcome, and turn that into the exit code."""
+
+    @click.option("--json", "as_json", is_flag=True, help="Print one JSON document instead of tables.")
+    @click.option("--strict", is_flag=True, help="Exit 1 on a warning.")
+    @click.option("--debug", is_flag=True, help="Print the traceback of an error.")
+    @functools.wraps(action)
+    def command(as_json: bool, strict: bool, debug: bool, **options: Any) -> int:
+        click.get_current_context().meta["strict"] = strict
+        try:
+            outcome = action(**options)
+            if as_json:
+                _print_json(outcome.data)
+            else:
+                outcome.show()
+        except BrokenPipeError:
+            raise  # click ends quietly
+        except Exception as error:
+            if debug:
+                click.echo(without_passwords(traceback.format_exc()), err=True)
+            remedy = "" if debug else "Run again with --debug to see where."
+            unexpected = PpumError(f"Unexpected {type(error).__name__}: {error}.", remedy, "unexpected")
+            _complain(error if isinstance(error, PpumError) else unexpected, as_json)
+            return FAILED if isinstance(error, HidingError) else BAD_INPUT
+        failing = ("error", "warning") if strict else ("error",)
+        return OK if outcome.ok and not any(f.severity in failing for f in outcome.findings) else FAILED
+
+    return command
+
+
+def run(cli: click.Group) -> int:
+    """Run as the process's one command."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # roll back and remove drafts, as on Ctrl-C
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        return int(cli.main(prog_name="ppum-sql", standalone_mode=False) or OK)
+    except click.ClickException as error:
+        shown = io.StringIO()
+        error.show(shown)
+        click.echo(without_passwords(shown.getvalue()), err=True, nl=False)  # it quotes stray arguments
+        return BAD_INPUT
+    except click.Abort:
+        click.echo("Interrupted.", err=True)
+        return INTERRUPTED

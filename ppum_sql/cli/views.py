@@ -1,0 +1,216 @@
+"""Results as people read them. Users' text is never taken for markup or for terminal codes."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from decimal import Decimal
+from itertools import islice
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from ppum_sql.cli.shell import printable
+
+if TYPE_CHECKING:
+    from ppum_sql.api.export import Exported
+    from ppum_sql.api.load import Loaded
+    from ppum_sql.api.patterns import Pattern, Patterns
+    from ppum_sql.api.report import Reported
+    from ppum_sql.api.verify import Verdict
+    from ppum_sql.model.findings import Finding
+    from ppum_sql.model.result import Result, Status
+    from ppum_sql.store.runs import Run
+
+_ROWS = 20
+_COLORS = {"error": "red", "warning": "yellow", "note": "cyan", "EXPOSED": "red", "hidden": "green"}
+_RUN_FACTS = (
+    "run_id created_at kind source_schema source_table release_schema release_table in_place strategy cover"
+    " max_length release_rows handed_over undone purged"
+)
+
+
+def say(text: str, color: str | None = None) -> None:
+    click.secho(printable(text), fg=color, bold=color is not None or None)
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[object]], total: int = 0) -> None:
+    """A heading that starts with `#` is that of a column of figures. Piped output is never wrapped."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for heading in headings:
+        is_figure = heading.startswith("#")
+        grid.add_column(
+            heading.lstrip("#"), justify="right" if is_figure else "left", no_wrap=is_figure, overflow="fold"
+        )
+    for row in rows:
+        grid.add_row(
+            *(
+                Text(
+                    f"{cell:,}" if h[0] == "#" and isinstance(cell, int | Decimal) else printable(cell),
+                    _style(h, cell),
+                )
+                for h, cell in zip(headings, row, strict=True)
+            )
+        )
+    console = Console(width=None if sys.stdout.isatty() else 10_000)
+    with console.capture() as captured:
+        console.print(grid)
+    click.echo("\n" + "\n".join(line.rstrip() for line in captured.get().splitlines()))
+    click.echo(f"... and {total - grid.row_count:,} more\n" if total > grid.row_count else "")
+
+
+def _style(heading: str, cell: object) -> str:
+    return _COLORS.get(str(cell), "") if heading == "Status" else ""
+
+
+def findings(found: Iterable[Finding]) -> None:
+    for finding in found:
+        label = click.style(f"{finding.severity} [{finding.code}]:", fg=_COLORS[finding.severity])
+        click.echo(f"{label} {printable(f'{finding.message} {finding.remedy}'.strip())}")
+
+
+def statuses(found: Sequence[Status]) -> None:
+    """The exposed ones first, so that a long list cannot bury them."""
+    if not found:
+        return
+    has_utility = any(status.utility != status.support for status in found)
+    rows = [
+        [s.pattern, *[s.utility] * has_utility, s.support, s.threshold, "hidden" if s.hidden else "EXPOSED"]
+        for s in sorted(found, key=lambda status: status.hidden)[:_ROWS]
+    ]
+    table(
+        ["Sensitive pattern", *["#Utility"] * has_utility, "#Support", "#Threshold", "Status"],
+        rows,
+        len(found),
+    )
+
+
+def loaded(result: Loaded) -> None:
+    say(f"Loaded {result.rows:,} rows of {result.format} into {result.table}.", "green")
+    table(["Column", "Type"], result.columns.items())
+    if result.profits:
+        say(f"The items' profits are in the table {result.profits}.")
+    findings(result.findings)
+
+
+def checked(found: Sequence[Finding], ok: bool) -> None:
+    findings(found)
+    say("The check passed." if ok else "The check failed. Nothing was written.", "green" if ok else "red")
+
+
+def named(pattern: Pattern, names: Iterable[object]) -> str:
+    """A pattern's shape, filled with its items or their labels."""
+    texts = map(str, names)
+    return " > ".join("{" + ", ".join(islice(texts, len(element))) + "}" for element in pattern.elements)
+
+
+def mined(
+    found: Patterns, is_sequences: bool, limit: int | None, to_table: str | None, policy: str | None
+) -> None:
+    say(
+        f"Found {len(found):,} {'sequential pattern' if is_sequences else 'itemset'}{'s' * (len(found) != 1)}."
+    )
+    if best := list(islice(found, _ROWS if limit is None else limit)):
+        columns: dict[str, list[Any]] = {"Pattern": [named(p, p.items) for p in best]}
+        if best[0].labels:
+            columns["Names"] = [named(p, p.labels or ()) for p in best]
+        if best[0].utility is not None:
+            columns["#Utility"] = [p.utility for p in best]
+        columns["#Support"] = [p.support for p in best]
+        table(list(columns), zip(*columns.values(), strict=True), len(found))
+    if to_table:
+        say(f"All of them are in the table {to_table}.")
+    if policy:
+        say(f"Wrote {policy}. Review what it lists as sensitive, then pass it to `sanitize --policy`.")
+
+
+def result_facts(result: Result) -> dict[str, Any]:
+    """The edits are listed only for a dry run, since a real one has them in `ppum.changes`."""
+    return {name: value for name, value in vars(result).items() if name != "edits" or result.run_id is None}
+
+
+def metrics(result: Result) -> None:
+    for line in str(replace(result, table="", findings=[])).splitlines()[1:]:
+        say(line.strip())
+
+
+def sanitized(result: Result) -> None:
+    title = "Dry run, nothing written" if result.run_id is None else f"Run {result.run_id}, committed"
+    say(f"{title}: {result.table}", "green")
+    statuses(result.sensitive)
+    if result.run_id is None and result.edits:
+        has_pos = result.edits[0].pos is not None
+        rows = [
+            [e.tid, *[e.pos] * has_pos, e.item, e.old_qty, e.new_qty or "deleted"]
+            for e in result.edits[:_ROWS]
+        ]
+        table(
+            [*(["Sequence", "Position"] if has_pos else ["Basket"]), "Item", "#Was", "#Becomes"],
+            rows,
+            len(result.edits),
+        )
+    metrics(result)
+    findings(result.findings)
+
+
+def verified(verdict: Verdict) -> None:
+    say(f"{verdict.target}, against run {verdict.run_id}:")
+    statuses(verdict.sensitive)
+    conclusion(verdict)
+
+
+def conclusion(verdict: Verdict) -> None:
+    findings(verdict.findings)
+    if not verdict.ok:
+        say("Verification failed.", "red")
+    else:
+        say(
+            f"Verified: every secret is hidden{', and the content is intact' if verdict.intact else ''}.",
+            "green",
+        )
+
+
+def exported(result: Exported) -> None:
+    say(f"Exported {result.rows:,} rows of run {result.run_id} to {result.path}.", "green")
+    say(
+        f"Read back and verified: the content is intact, and all {len(result.sensitive):,} secrets are hidden."
+    )
+    say(f"SHA-256 {result.sha256}")
+    findings(result.findings)
+
+
+def reported(result: Reported) -> None:
+    say(f"Wrote the report on run {result.run_id} to {result.path}.", "green" if result.ok else "red")
+    say("It names the secrets, so only you can read it. Never send it with the release.")
+    findings(result.findings)
+
+
+def run_facts(run: Run) -> dict[str, Any]:
+    """What may be listed of a run: nothing about its secrets."""
+    return {name: getattr(run, name) for name in _RUN_FACTS.split()}
+
+
+def runs(listed: Sequence[dict[str, Any]]) -> None:
+    if not listed:
+        say("This database has no runs.")
+        return
+    rows = (
+        [
+            run["run_id"],
+            f"{run['created_at']:%Y-%m-%d %H:%M}",
+            run["source_table"],
+            "in place" if run["in_place"] else run["release_table"],
+            run["release_rows"],
+            run["strategy"],
+            ", ".join(s.replace("_", " ") for s in ("handed_over", "undone", "purged") if run[s])
+            or "written",
+        ]
+        for run in listed
+    )
+    table(["#Run", "Time (UTC)", "Source", "Release", "#Rows", "Strategy", "State"], rows)

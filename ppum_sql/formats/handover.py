@@ -1,0 +1,167 @@
+"""The files that a release leaves in: writing them from the scratch database, and reading them back."""
+
+from __future__ import annotations
+
+import csv
+import hashlib
+import json
+import re
+from abc import ABC, abstractmethod
+from pathlib import Path
+
+from ppum_sql.backends import Backend
+from ppum_sql.backends.text import Sql, fill, ident, joined, trusted
+from ppum_sql.errors import PpumError
+from ppum_sql.formats.files import literal, opened_text
+from ppum_sql.model.findings import Findings
+from ppum_sql.model.result import Status
+from ppum_sql.store import catalog
+from ppum_sql.store.catalog import Relation
+from ppum_sql.store.columns import Family, fingerprint
+from ppum_sql.store.exports import Content
+from ppum_sql.store.transfer import described, typed
+from ppum_sql.store.verify import Secrets, exposure
+
+OUTGOING = "outgoing"  # the scratch table that holds the release, in its order
+INCOMING = "incoming"  # the scratch table that holds what was read back, with the release's types
+
+# Text that a spreadsheet would run. Leading apostrophes count too, so that adding one can be undone.
+_FORMULA = "^(['\\s]*[=+\\-@\uff1d\uff0b\uff0d\uff20]|'*[\\t\\r\\n])"
+
+
+def content_of(work: Backend, rows: Sql, *context: object) -> Content:
+    """A digest of a query's values as text, its columns' names and whatever `context` they are read in."""
+    columns = described(work, rows)
+    hashed = work.sql("values.hash", text=fingerprint(work, [typed(c.name, "varchar") for c in columns]))
+    count, total = work.one(work.sql("release.digest", hash=hashed, rows=rows))
+    summary = json.dumps([total, [column.name for column in columns], *context])
+    return Content(count, hashlib.sha256(summary.encode()).hexdigest())
+
+
+class Handover(ABC):
+    """One format, for one run. Each method is called at most once, `expected` before `write`."""
+
+    def __init__(self, work: Backend, secrets: Secrets, table: str, findings: Findings) -> None:
+        self.work = work
+        self.secrets = secrets
+        self.table = table
+        self.findings = findings
+
+    @abstractmethod
+    def expected(self) -> Content:
+        """What a faithful file of `OUTGOING` holds."""
+
+    @abstractmethod
+    def write(self, path: Path) -> None:
+        """Write `OUTGOING` to a new file."""
+
+    @abstractmethod
+    def read(self, path: Path) -> Content:
+        """What a file holds, with the encoding reversed."""
+
+    @abstractmethod
+    def exposure(self, types: dict[str, str]) -> list[Status]:
+        """The sensitive patterns in the file that was read."""
+
+
+class _Table(Handover):
+    """A format that keeps the release's columns."""
+
+    _rows: Sql
+    _extras = 0
+
+    @property
+    def _outgoing(self) -> Sql:
+        return self.work.sql("tables.select", columns=trusted("*"), table=ident(OUTGOING))
+
+    @abstractmethod
+    def _query(self, path: Path) -> Sql: ...
+
+    def expected(self) -> Content:
+        return content_of(self.work, self._outgoing, 0)
+
+    def read(self, path: Path) -> Content:
+        self._rows = self._query(path)
+        return content_of(self.work, self._rows, self._extras)
+
+    def exposure(self, types: dict[str, str]) -> list[Status]:
+        work, held = self.work, described(self.work, self._rows)
+        casts = []
+        for column in (typed(name, type_name) for name, type_name in types.items()):
+            if found := catalog.find_column(held, column.name):
+                casts.append(column.restored(column.cast(work, found.of())))
+        if not casts:
+            raise PpumError(f"It has none of the columns {', '.join(types)}.", "", "missing_column")
+        query = work.sql("bulk.select", columns=joined(casts), query=self._rows)
+        work.execute(work.sql("tables.create", table=ident(INCOMING), query=query))
+        return exposure(work, INCOMING, self.secrets)
+
+
+class Parquet(_Table):
+    def write(self, path: Path) -> None:
+        self.work.execute(self.work.sql("files.write_parquet", query=self._outgoing, path=str(path)))
+
+    def _query(self, path: Path) -> Sql:
+        return self.work.sql("files.parquet", path=literal(path))
+
+
+class Csv(_Table):
+    def write(self, path: Path) -> None:
+        work, values, count = self.work, [], 0
+        for column in described(work, self._outgoing):
+            value, name = column.of(), column.name
+            if column.family is Family.TEXT:
+                given = {"column": value, "pattern": _FORMULA}
+                count += work.one(work.sql("files.count_matches", table=ident(OUTGOING), **given))[0]
+                value = work.sql("files.prefixed", **given)
+            if re.match(_FORMULA, name):
+                name, count = f"'{name}", count + 1
+            values.append(typed(name, "").restored(value))
+        query = work.sql("tables.select", columns=joined(values), table=ident(OUTGOING))
+        work.execute(work.sql("files.write_csv", query=query, path=str(path)))
+        if count:
+            message = f"{count:,} cells that a spreadsheet would run as a formula got an apostrophe in front."
+            remedy = "Export to Parquet to keep them as they are."
+            self.findings.add("note", "formulas_neutralised", message, remedy, count)
+
+    def _query(self, path: Path) -> Sql:
+        with opened_text(path, "utf-8-sig") as file:
+            try:
+                header = next(csv.reader(file), None) or [""]
+            except csv.Error as error:
+                raise PpumError(f"Its header cannot be read: {error}.", "", "bad_file") from error
+        cells = {f"c{n}": "VARCHAR" for n in range(len(header))}
+        rows = self.work.sql("files.csv", path=literal(path), columns=cells)
+        values = (
+            typed(name.removeprefix("'") if re.match(_FORMULA, name) else name or cell, "").restored(
+                self.work.sql("files.unprefixed", column=ident(cell), pattern=_FORMULA)
+            )
+            for cell, name in zip(cells, header, strict=True)
+        )
+        return self.work.sql("bulk.select", columns=joined(values), query=rows)
+
+
+class DuckDbFile(_Table):
+    """A new file with one table. A file that has ever held the original keeps traces of it."""
+
+    def _attach(self, path: Path, read_only: bool) -> None:
+        name = fill(
+            "'{text}'", text=trusted(str(path.resolve()).replace("'", "''"))
+        )  # ATTACH binds no values
+        self.work.execute(self.work.sql("files.attach", path=name, read_only=trusted(str(read_only))))
+
+    def write(self, path: Path) -> None:
+        self._attach(path, read_only=False)
+        table = ident("outside", "main", self.table)
+        self.work.execute(self.work.sql("tables.create", table=table, query=self._outgoing))
+        self.work.execute(self.work.sql("files.detach"))
+
+    def _query(self, path: Path) -> Sql:
+        self._attach(path, read_only=True)
+        found = self.work.all(self.work.sql("files.attached_relations", name=self.table))
+        if not found or not found[0][2]:
+            raise PpumError("It holds no table.", "", "bad_file")
+        self._extras = len(found) - 1
+        return self.work.sql(
+            "tables.select", columns=trusted("*"), table=Relation("outside", *found[0][:2]).sql
+        )

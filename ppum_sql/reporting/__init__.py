@@ -1,0 +1,1 @@
+"""The HTML report. Nothing here sees a connection."""

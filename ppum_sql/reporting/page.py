@@ -1,0 +1,68 @@
+"""From a run's figures to the page."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from importlib.metadata import version
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from ppum_sql.model.arrays import Kind
+from ppum_sql.model.findings import Finding
+from ppum_sql.reporting.chart import spread_chart
+from ppum_sql.store.exports import Export
+from ppum_sql.store.runs import Run
+from ppum_sql.store.summary import Bin, Record
+
+
+@dataclass(frozen=True)
+class Facts:
+    """All that the page shows. `problems` are what verifying the release found wrong just now."""
+
+    run: Run
+    problems: list[Finding]
+    replaced_by: int | None
+    metrics: Record
+    secrets: list[Record]
+    lost: list[Record]
+    new: list[Record]
+    items: list[Record]
+    spread: list[Bin]
+    exports: list[Export]
+
+
+def _percent(share: float) -> str:
+    """Three significant digits, so that a small change never shows as none."""
+    return f"{float(f'{share * 100:.3g}'):.10f}".rstrip("0").rstrip(".") + "%"
+
+
+def render(facts: Facts) -> str:
+    """Every value is escaped, and the page's own policy forbids scripts and requests."""
+    run = facts.run
+    measure = "support" if run.kind is Kind.FREQUENT_SEQUENCES else "utility"
+    templates = Environment(
+        loader=PackageLoader("ppum_sql.reporting", "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters["amount"] = lambda value: _amount(value, run.places)
+    templates.filters["count"] = lambda value: f"{value:,.10g}"
+    templates.filters["percent"] = _percent
+    templates.filters["width"] = lambda value, whole: f"{min(max(value / (whole or 1), 0), 1):.2%}"
+    return templates.get_template("report.html").render(
+        vars(facts),
+        measure=measure,
+        noun="itemset" if run.kind is Kind.ITEMSETS else "sequence",
+        chart=spread_chart(facts.spread, measure) if facts.spread else None,
+        now=datetime.now(UTC),
+        version=version("ppum-sql"),
+    )
+
+
+def _amount(value: float, places: int) -> str:
+    """Two decimals where there are any, and more only where they are not zero."""
+    whole, _, decimals = f"{value:,.{min(places, 6)}f}".partition(".")
+    return f"{whole}.{decimals[:2]}{decimals[2:].rstrip('0')}".rstrip(".")
