@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from enum import Enum, auto
 from typing import Any, ClassVar
@@ -15,8 +15,9 @@ from ppum_sql.backends.text import Sql, fill, ident, templates
 from ppum_sql.errors import PpumError
 
 Row = tuple[Any, ...]
-Dtypes = Mapping[str, type[np.int32] | type[np.int64]]
-Arrays = dict[str, NDArray[Any]]
+Dtype = type[np.int32] | type[np.int64] | type[np.str_]
+Dtypes = Mapping[str, Dtype]
+Arrays = dict[str, Any]
 Staged = NDArray[np.integer] | NDArray[np.bool_] | Sequence[str | None]
 
 BLOCK_ROWS = 2**19
@@ -91,11 +92,11 @@ class Backend(ABC):
         """Raise `PpumError` if the engine rejects a query, and leave the transaction usable."""
 
     @abstractmethod
-    def blocks(self, query: Sql, columns: Dtypes, rows: int) -> Iterator[Arrays]:
+    def blocks(self, query: Sql, columns: Dtypes, rows: int) -> Generator[Arrays]:
         """Stream about `rows` rows of integer columns without NULLs, in no promised order.
 
-        Neighbouring rows that agree on the first column stay together. No other statement may run until
-        the stream is exhausted or closed.
+        Neighbouring rows that agree on the first column stay together. That one may be text, and then comes
+        as an Arrow array of opaque bytes. No other statement may run until the stream is exhausted or closed.
         """
 
     @abstractmethod

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import TypeGuard
 
@@ -13,7 +13,7 @@ from ppum_sql.backends.base import BLOCK_ROWS, Access, Arrays, Backend, Dtypes, 
 from ppum_sql.backends.text import Sql, fill, ident, joined, trusted
 from ppum_sql.errors import PpumError
 
-_TYPES = {"bool": "BOOLEAN", "int32": "INTEGER", "int64": "BIGINT", "object": "TEXT"}
+_TYPES = {"bool": "BOOLEAN", "int32": "INTEGER", "int64": "BIGINT", "object": "TEXT", "str": "TEXT"}
 
 
 @contextmanager
@@ -92,7 +92,7 @@ class Duck(Backend):
                 raise refusal("it holds several statements")
             self.conn.sql(text)  # binds without running
 
-    def blocks(self, query: Sql, columns: Dtypes, rows: int) -> Iterator[Arrays]:
+    def blocks(self, query: Sql, columns: Dtypes, rows: int) -> Generator[Arrays]:
         casts = joined(
             fill("CAST({name} AS {type})", name=ident(name), type=trusted(_TYPES[np.dtype(dtype).name]))
             for name, dtype in columns.items()
@@ -102,7 +102,10 @@ class Duck(Backend):
             try:
                 with self.conn.sql(text, params=values).to_arrow_reader(BLOCK_ROWS) as reader:
                     for batch in reader:
-                        yield {name: batch.column(n).to_numpy() for n, name in enumerate(columns)}
+                        yield {
+                            n: batch[i] if t is np.str_ else batch[i].to_numpy()
+                            for i, (n, t) in enumerate(columns.items())
+                        }
             except OSError as error:  # how Arrow reports an engine's error in mid-stream
                 raise refusal(str(error)) from error
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeGuard
 
@@ -28,6 +28,17 @@ def translated() -> Iterator[None]:
     except psycopg.Error as error:
         details = [error.diag.message_primary or str(error), error.diag.message_detail]
         raise refusal(": ".join(filter(None, details))) from error
+
+
+def _split(texts: bytes) -> object:
+    """Zero-separated texts as an Arrow array, each with a zero at its end."""
+    import pyarrow as pa
+
+    data = texts + b"\0"
+    offsets = np.append(0, np.flatnonzero(np.frombuffer(data, np.uint8) == 0) + 1)
+    return pa.Array.from_buffers(
+        pa.large_binary(), len(offsets) - 1, [None, pa.py_buffer(offsets), pa.py_buffer(data)]
+    )
 
 
 class Postgres(Backend):
@@ -103,27 +114,32 @@ class Postgres(Backend):
         self.execute(self.sql("session.analyze", table=table))
         return table
 
-    def blocks(self, query: Sql, columns: Dtypes, rows: int) -> Iterator[Arrays]:
-        record = np.dtype([(name, np.dtype(dtype).newbyteorder(">")) for name, dtype in columns.items()])
-        packed = joined(
-            (self.sql(f"session.send_{np.dtype(t).name}", column=ident(name)) for name, t in columns.items()),
-            " || ",
+    def blocks(self, query: Sql, columns: Dtypes, rows: int) -> Generator[Arrays]:
+        numbers = {name: np.dtype(dtype) for name, dtype in columns.items() if dtype is not np.str_}
+        record = np.dtype([(name, dtype.newbyteorder(">")) for name, dtype in numbers.items()])
+        senders = (
+            self.sql(f"session.send_{dtype.name}", column=ident(name)) for name, dtype in numbers.items()
         )
+        packed, first = joined(senders, " || "), next(iter(columns))
         passes = math.ceil((rows + 1) / (BLOCK_ROWS * _BLOCKS_PER_PASS))
         for turn in range(passes):
             text, values = self.sql(
                 "session.block" if rows <= 2 * BLOCK_ROWS else "session.blocks",
                 query=query,
                 packed=packed,
-                first=ident(next(iter(columns))),
+                keys=Sql() if first in numbers else self.sql("session.send_key", column=ident(first)),
+                first=ident(first),
+                hash=trusted("hashint8" if first in numbers else "hashtext"),
                 blocks=trusted(rows // BLOCK_ROWS + 1),
                 passes=trusted(passes),
                 turn=trusted(turn),
             ).render()
             with translated(), self.cursor() as cursor:
-                for (data,) in cursor.stream(text, values, binary=True):
-                    block = np.frombuffer(data or b"", record)
-                    yield {name: block[name].astype(dtype) for name, dtype in columns.items()}
+                for data, *keys in cursor.stream(text, values, binary=True):
+                    if data:
+                        block = np.frombuffer(data, record)
+                        arrays: Arrays = {name: block[name].astype(dtype) for name, dtype in numbers.items()}
+                        yield arrays | {first: _split(joined_keys) for joined_keys in keys}
 
     def stage(self, **columns: Staged) -> Sql:
         arrays = []

@@ -63,6 +63,11 @@ class Column:
     def is_whole(self) -> bool:
         return self.family is Family.INTEGER or bool(re.fullmatch(r"\w+int|\w+\(\d+,0\)", self.base))
 
+    @property
+    def is_plain_text(self) -> bool:
+        """Whether it is text, or a UUID, and two values are equal exactly when their bytes are."""
+        return self.base == "uuid" or (self.family is Family.TEXT and not self.loose)
+
     def called(self, alias: str) -> Column:
         return replace(self, alias=alias)
 
@@ -108,8 +113,10 @@ def ascending(db: Backend, values: Iterable[Sql]) -> Sql:
 
 def fingerprint(db: Backend, columns: Iterable[Column], table: str = "") -> Sql:
     """Text that is equal for two rows exactly when these columns print alike."""
-    fields = (
-        db.sql("values.plain_field" if c.is_number else "values.sized_field", text=c.text(db, table))
+    fields = [
+        c.text(db, table) if c.is_number else db.sql("values.sized_field", text=c.text(db, table))
         for c in columns
-    )
-    return db.sql("values.fingerprint", fields=joined(fields, " || '|' || "))
+    ]
+    # PostgreSQL passes at most 100 arguments to a function.
+    parts = (joined(fields[n : n + 20], ", '|', ") for n in range(0, len(fields), 20))
+    return joined((db.sql("values.fingerprint", fields=part) for part in parts), " || '|' || ")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ppum_sql.backends import Backend
-from ppum_sql.backends.base import Arrays
+from ppum_sql.backends.base import Arrays, Dtypes
 from ppum_sql.backends.text import Sql, ident, joined, trusted
 from ppum_sql.model.arrays import Lines, PatternSet, offsets_of
 from ppum_sql.store.columns import ascending, equal, listed
@@ -15,7 +15,7 @@ from ppum_sql.store.items import Items
 from ppum_sql.store.layout import Layout
 from ppum_sql.store.measure import occurrences
 
-_ARRAYS: dict[str, type[np.int32] | type[np.int64]] = {
+_ARRAYS: Dtypes = {
     "line": np.int32,
     "basket": np.int32,
     "element": np.int32,

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Iterator
+from contextlib import closing
 
 import numpy as np
 
 from ppum_sql.backends import Backend
+from ppum_sql.backends.base import Arrays, Dtype, Dtypes
 from ppum_sql.backends.text import Sql, ident, joined, trusted
 from ppum_sql.model.arrays import Block, Bools, Int64s, Kind
 from ppum_sql.model.search import Rows
@@ -70,6 +73,7 @@ class TableReader:
             return columns[0].of("r"), Sql()
         return ident(alias, "n"), self._db.sql(
             "mining.numbered",
+            rows=self._layout.rows(self._db),
             columns=listed(columns),
             order=ascending(self._db, (column.sortable(self._db) for column in columns)),
             alias=ident(alias),
@@ -77,8 +81,10 @@ class TableReader:
         )
 
     def rows(self, items: Bools, roots: Bools | None = None) -> Rows:
-        db, layout = self._db, self._layout
-        basket, basket_join = self._number(list(layout.keys), "b")
+        db, layout, key = self._db, self._layout, self._layout.keys[0]
+        # Numbering keys in SQL takes a second scan and a join. A partition pays that to bound its memory.
+        as_text = roots is None and len(layout.keys) == 1 and key.is_plain_text
+        basket, basket_join = (key.text(db, "r"), Sql()) if as_text else self._number(list(layout.keys), "b")
         position, position_join = self._number([layout.pos] if layout.pos else [], "p")
         joins = [basket_join, position_join]
         if roots is not None:
@@ -91,15 +97,33 @@ class TableReader:
             position=position,
             joins=joined(joins, " "),
         )
-        at_most = int(self.item_rows[items].sum())
-        return Rows(self._blocks(query, at_most), at_most)
-
-    def _blocks(self, query: Sql, rows: int) -> Iterator[Block]:
-        columns: dict[str, type[np.int32] | type[np.int64]] = {"basket": np.int64, "item": np.int32}
-        if self._layout.pos:
+        columns: dict[str, Dtype] = {"basket": np.str_ if as_text else np.int64, "item": np.int32}
+        if layout.pos:
             columns["position"] = np.int64
-        if self._layout.kind is not Kind.FREQUENT_SEQUENCES:
+        if layout.kind is not Kind.FREQUENT_SEQUENCES:
             columns["utility"] = np.int64
+        at_most = int(self.item_rows[items].sum())
+        return Rows(self._blocks(query, columns, at_most), at_most)
+
+    def _blocks(self, query: Sql, columns: Dtypes, rows: int) -> Iterator[Block]:
         absent = np.empty(0, np.int64)
-        for block in self._db.blocks(query, columns, rows):
-            yield Block(*(block.get(name, absent) for name in Block._fields))
+        with closing(self._db.blocks(query, columns, rows)) as blocks:
+            for block in _numbered(blocks) if columns["basket"] is np.str_ else blocks:
+                yield Block(*(block.get(name, absent) for name in Block._fields))
+
+
+def _numbered(blocks: Iterator[Arrays]) -> Iterator[Arrays]:
+    """Replace text basket keys by numbers. A basket's rows mostly come together, so few keys are hashed."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    held = deque(block | {"basket": pc.run_end_encode(block["basket"])} for block in blocks)
+    if not held:
+        return
+    keys = pa.concat_arrays([block["basket"].values.cast(pa.large_binary()) for block in held])
+    numbers = pc.dictionary_encode(keys).indices.to_numpy().astype(np.int64)
+    while held:
+        block = held.popleft()
+        lengths = np.diff(block["basket"].run_ends.to_numpy(), prepend=0)
+        own, numbers = np.split(numbers, [len(lengths)])
+        yield block | {"basket": np.repeat(own, lengths)}

@@ -53,15 +53,19 @@ int4send(CAST({column} AS INTEGER))
 -- name: send_int64
 int8send(CAST({column} AS BIGINT))
 
+-- name: send_key
+-- No encoding puts a zero byte in text.
+, string_agg(textsend(CAST({column} AS TEXT)), decode('00', 'hex'))
+
 -- name: block
-SELECT string_agg({packed}, '') FROM ({query}) AS ppum_result;
+SELECT string_agg({packed}, '') {keys} FROM ({query}) AS ppum_result;
 
 -- name: blocks
 -- Packed rows, a block to a result row: the driver then makes no Python object per row.
-SELECT string_agg({packed}, '')
+SELECT string_agg({packed}, '') {keys}
 FROM ({query}) AS ppum_result
-WHERE {passes} = 1 OR abs(hashint8({first}) % {passes}) = {turn}
-GROUP BY abs(hashint8({first}) / {passes} % {blocks});
+WHERE {passes} = 1 OR abs({hash}({first}) % {passes}) = {turn}
+GROUP BY abs({hash}({first}) / {passes} % {blocks});
 
 -- name: commit_mark
 -- Differs between two calls if any transaction has ended between them.

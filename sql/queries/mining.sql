@@ -18,15 +18,13 @@ GROUP BY code HAVING count(*) >= {threshold};
 
 -- name: rows
 -- Output: basket, position, item, utility.
-WITH ppum_rows AS NOT MATERIALIZED ({priced})
 SELECT {basket} AS basket, {position} AS position, r.code AS item, r.units * r.unit_profit AS utility
-FROM ppum_rows AS r {joins};
+FROM ({priced}) AS r {joins};
 
 -- name: numbered
 -- Numbers the distinct values of some columns in their order. SQL decides which are equal.
 JOIN (
-    SELECT {columns}, row_number() OVER (ORDER BY {order}) AS n
-    FROM (SELECT DISTINCT {columns} FROM ppum_rows) AS distinct_values
+    SELECT {columns}, row_number() OVER (ORDER BY {order}) AS n FROM ({rows}) AS r WHERE counted GROUP BY {columns}
 ) AS {alias} ON {same}
 
 -- name: holding

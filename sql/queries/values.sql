@@ -15,15 +15,12 @@ CAST({value} AS {type})
 -- name: ascending
 {value} ASC NULLS LAST
 
--- name: plain_field
-coalesce({text}, '-')
-
 -- name: sized_field
 -- The length keeps NULL, empty text and text that holds the separator apart.
-coalesce(length({text}) || ':' || {text}, '-')
+length({text}), ':', {text}
 
 -- name: fingerprint
-(({fields}) COLLATE "C")
+(concat({fields}) COLLATE "C")
 
 -- name: places
 -- The decimal places of a number as it prints, with or without an exponent.
@@ -43,4 +40,4 @@ CAST(CAST(CAST({column} AS TEXT) AS DECIMAL(38, {places})) * {factor} AS BIGINT)
 
 -- name: hash
 -- Stored in the ppum schema, so it must not change with the engine's version, as hash() may.
-md5_number_lower({text})
+CAST('0x' || sha1({text})[:15] AS BIGINT)

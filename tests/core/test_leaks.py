@@ -3,6 +3,7 @@
 import random
 import uuid
 from decimal import Decimal
+from itertools import pairwise
 
 import psycopg
 import pytest
@@ -116,7 +117,7 @@ def test_order_system_columns_and_default_columns_mark_nothing(db):
             tuple(map(int, text.strip("()").split(",")))
             for (text,) in db.rows("SELECT ctid::text FROM transactions_sanitized")
         ]
-        assert all(b in ((a[0], a[1] + 1), (a[0] + 1, 1)) for a, b in zip(places, places[1:], strict=False))
+        assert all(b in ((a[0], a[1] + 1), (a[0] + 1, 1)) for a, b in pairwise(places))
 
 
 def test_no_gap_marks_a_deleted_event(db):

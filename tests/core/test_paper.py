@@ -130,8 +130,15 @@ def test_sequences(db):
     found = {tuple(map("".join, p.elements)): p.support for p in ppum_sql.mine_sequences(db.conn, 2)}
     assert Counter(pattern[0][0] for pattern in found) == {"a": 19, "b": 8, "c": 4, "d": 4, "e": 13, "f": 5}
     assert {"".join(p): n for p, n in found.items() if p[0] in "cf"} == {
-        "f": 3, "fb": 2, "fbc": 2, "fc": 2, "fcb": 2,
-        "c": 4, "ca": 2, "cb": 3, "cc": 3,
+        "f": 3,
+        "fb": 2,
+        "fbc": 2,
+        "fc": 2,
+        "fcb": 2,
+        "c": 4,
+        "ca": 2,
+        "cb": 3,
+        "cc": 3,
     }
     assert (found["ab",], found["a", "b"]) == (2, 4)
     assert len(ppum_sql.mine_sequences(db.conn, "50%")) == 53
