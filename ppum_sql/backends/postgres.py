@@ -139,7 +139,7 @@ class Postgres(Backend):
                     if data:
                         block = np.frombuffer(data, record)
                         arrays: Arrays = {name: block[name].astype(dtype) for name, dtype in numbers.items()}
-                        yield arrays | {first: _split(joined_keys) for joined_keys in keys}
+                        yield arrays | {first: _split(keys[0])} if keys else arrays
 
     def stage(self, **columns: Staged) -> Sql:
         arrays = []
