@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable
 from concurrent.futures import CancelledError
 from contextlib import suppress
+from importlib.metadata import version
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from distributed import KilledWorker
@@ -30,6 +31,10 @@ class _Sent(NamedTuple):
 
 
 def _count_workers(client: Client) -> int:
+    if client.status == "closed":
+        raise PpumError(
+            "The Dask client is closed.", "Give an open client, or leave it out.", "cluster_failed"
+        )
     try:
         client.wait_for_workers(1, _WORKER_WAIT_SECONDS)
     except (OSError, RuntimeError) as error:
@@ -39,6 +44,18 @@ def _count_workers(client: Client) -> int:
             "cluster_failed",
         ) from error
     return max(1, len(client.nthreads()))
+
+
+def _check_workers(client: Client) -> None:
+    """A worker that dies meanwhile answers with an OSError, and is dealt with later."""
+    ours = version("ppum-sql")
+    answers = client.run(version, "ppum-sql", on_error="return")
+    if any(answer != ours and not isinstance(answer, OSError) for answer in answers.values()):
+        raise PpumError(
+            f"Not every Dask worker has ppum-sql {ours}.",
+            "Install that version on the scheduler and on each worker.",
+            "cluster_failed",
+        )
 
 
 class _Dispatch:
@@ -78,6 +95,7 @@ class _Dispatch:
 def search_on(client: Client, slicer: Slicer, harvest: Harvest, advance: Callable[[Partition], None]) -> None:
     """Search every partition on the cluster, into `harvest`, telling `advance` of each one finished."""
     window = _PARTITIONS_PER_WORKER * _count_workers(client)
+    _check_workers(client)
     dispatch = _Dispatch(client, slicer, harvest.meter.n_rows)
 
     def wait_until(left: int) -> None:

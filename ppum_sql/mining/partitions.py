@@ -12,7 +12,7 @@ from ppum_sql.mining.assemble import assemble
 from ppum_sql.mining.crew import Harvest
 from ppum_sql.mining.itemsets.root import grow, plant, search_order
 from ppum_sql.mining.meter import Meter
-from ppum_sql.model.arrays import Baskets, Block, Bools, Int64s, Kind, PatternSet
+from ppum_sql.model.arrays import Baskets, Block, Bools, Int64s, Kind, PatternSet, offsets_of
 from ppum_sql.model.search import Reader, Rows, Search
 
 BYTES_PER_ROW = {Kind.ITEMSETS: 28, Kind.FREQUENT_SEQUENCES: 40, Kind.UTILITY_SEQUENCES: 64}
@@ -89,15 +89,27 @@ def _at_most(blocks: Iterator[Block], limit: int) -> Iterator[Block]:
         yield block
 
 
+def _cut(baskets: Baskets, items: Bools, roots: Bools) -> Baskets:
+    """The rows of `items` in the baskets that hold one of `roots`. No basket may be empty."""
+    starts = baskets.offsets[:-1]
+    holds = np.logical_or.reduceat(roots[baskets.items], starts)
+    kept = items[baskets.items] & np.repeat(holds, np.diff(baskets.offsets))
+    offsets = offsets_of(np.add.reduceat(kept, starts, dtype=np.int32)[holds])
+    utilities = baskets.utilities[kept] if len(baskets.utilities) else baskets.utilities
+    elements = baskets.elements[kept] if len(baskets.elements) else baskets.elements
+    return Baskets(offsets, baskets.items[kept], utilities, elements, baskets.n_items)
+
+
 class Slicer:
     """Reads the slices of a table's candidate `items`, each within `memory` bytes unless it has one root.
 
     An itemset's first item is its rarest, so its slice needs no rarer item. The search of an itemset slice
-    thus takes the very steps that the whole table's search takes for the same roots.
+    thus takes the very steps that the whole table's search takes for the same roots. If the `whole`
+    table is in memory, slices are cut from it instead.
     """
 
-    def __init__(self, reader: Reader, kind: Kind, items: Bools, memory: int) -> None:
-        self._reader, self._kind = reader, kind
+    def __init__(self, reader: Reader, kind: Kind, items: Bools, memory: int, whole: Baskets | None) -> None:
+        self._reader, self._kind, self._whole = reader, kind, whole
         self.order = search_order(np.where(items, reader.item_rows, 0))
         self._rows = reader.item_rows[self.order]
         self._limit = max(1, memory // BYTES_PER_ROW[kind])
@@ -110,7 +122,10 @@ class Slicer:
         first, end = partition
         n_items = len(self._reader.item_rows)
         order = self.order[first:] if self._kind == Kind.ITEMSETS else np.roll(self.order, -first)
-        stream = self._reader.rows(_mask(order, n_items), _mask(order[: end - first], n_items))
+        items, roots = _mask(order, n_items), _mask(order[: end - first], n_items)
+        if self._whole is not None:
+            return Slice(_cut(self._whole, items, roots), order, end - first)
+        stream = self._reader.rows(items, roots)
         rows = (
             stream
             if limit is None or stream.at_most <= limit
@@ -126,10 +141,11 @@ class Slicer:
         """The partitions from the commonest roots to the rarest, about `at_least` of them or more.
 
         A slice's size is guessed from the last one's, and a slice that overflows is read again with half
-        the roots. Work is guessed as the roots' rows times the rows that may follow them.
+        the roots. Work is guessed as the roots' rows, each weighted by a constant plus the share of
+        the table that may follow it.
         """
         rows = np.concatenate([[0], np.cumsum(self._rows)]).astype(np.float64)
-        following = rows[-1] - (rows[:-1] if self._kind == Kind.ITEMSETS else 0)
+        following = 1.5 * rows[-1] - (rows[:-1] if self._kind == Kind.ITEMSETS else 0)
         work = np.concatenate([[0], np.cumsum(self._rows * following)])
         end, spread, lowest = len(self.order), _FIRST_GUESS, 0
         while end:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ppum_sql.errors import PpumError
 from ppum_sql.mining.assemble import assemble
 from ppum_sql.mining.crew import Harvest
 from ppum_sql.mining.itemsets.root import Root, grow, plant, search_order
@@ -25,6 +26,11 @@ class TableMiner:
     """
 
     def __init__(self, reader: Reader, kind: Kind, client: Any = None, floor: int | None = None) -> None:
+        if client is not None and (not hasattr(client, "scatter") or client.asynchronous):
+            raise PpumError(
+                f"client must be a synchronous Dask client, not this {type(client).__name__}.",
+                "Give distributed.Client(address), or leave it out.",
+            )
         self._reader, self._kind, self._client, self._floor = reader, kind, client, floor
         self._candidates: tuple[int, Bools] | None = None
         self._held: Root | Baskets | None = None
@@ -41,14 +47,17 @@ class TableMiner:
         rows = np.where(items, item_rows, 0)
         if not rows.any():
             return PatternSet.of([])
-        if self._client is not None or int(rows.sum()) * BYTES_PER_ROW[self._kind] > query.budget.memory:
-            return self._by_partition(items, meter)
-        if self._held is None:
-            baskets = assemble(self._reader.rows(items), len(items), self._kind)
-            self._held = plant(baskets, search_order(rows)) if self._kind == Kind.ITEMSETS else baskets
-            del baskets
+        if int(rows.sum()) * BYTES_PER_ROW[self._kind] > query.budget.memory:
+            self._held = None
+        elif self._held is None:
+            self._held = assemble(self._reader.rows(items), len(items), self._kind)
+            if self._kind == Kind.ITEMSETS and self._client is None:
+                self._held = plant(self._held, search_order(rows))
         if isinstance(self._held, Root):
             return grow(self._held, meter)
+        if self._held is None or self._client is not None:
+            slicer = Slicer(self._reader, self._kind, items, query.budget.memory, self._held)
+            return self._by_partition(slicer, meter)
         from ppum_sql.mining.sequences import search_sequences
 
         return search_sequences(self._held, query, None, meter)
@@ -73,9 +82,7 @@ class TableMiner:
             self._candidates = threshold, items
         return self._candidates[1]
 
-    def _by_partition(self, items: Bools, meter: Meter) -> PatternSet:
-        self._held = None
-        slicer = Slicer(self._reader, self._kind, items, meter.query.budget.memory)
+    def _by_partition(self, slicer: Slicer, meter: Meter) -> PatternSet:
         harvest = Harvest(meter)
         with stage("Mining partitions", len(slicer.order)) as progress:
 

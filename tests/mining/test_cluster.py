@@ -1,9 +1,12 @@
 import os
 import signal
+from dataclasses import replace
 
+import numpy as np
 import pytest
 
-from ppum_sql.errors import BudgetError
+import ppum_sql
+from ppum_sql.errors import BudgetError, PpumError
 from ppum_sql.mining.table import TableMiner
 from ppum_sql.model.arrays import Kind
 from ppum_sql.model.budget import Budget
@@ -28,6 +31,16 @@ def client():
         yield client
 
 
+@pytest.fixture
+def scattered(client, monkeypatch):
+    """The slices that are sent to workers."""
+    sent, scatter = [], client.scatter
+    monkeypatch.setattr(
+        client, "scatter", lambda parts, **options: sent.extend(parts) or scatter(parts, **options)
+    )
+    return sent
+
+
 @pytest.mark.parametrize(
     "query",
     [
@@ -38,12 +51,18 @@ def client():
     ],
     ids=["itemsets", "top_k", "frequent", "utility"],
 )
-def test_a_cluster_agrees_with_the_oracle(client, query):
+@pytest.mark.parametrize("memory", [2**30, 15_000])
+def test_a_cluster_agrees_with_the_oracle(client, scattered, query, memory):
     rows = random_table(8, 200, 40, 7, -3, positions=3)
-    reader = ListReader(rows, query.kind)
-    assert as_dict(TableMiner(reader, query.kind, client)(query), query.kind) == expected(rows, query)
-    assert len(reader.reads) >= 3
-    assert max(reader.reads) < len(rows)
+    miner = TableMiner(ListReader(rows, query.kind), query.kind, client)
+    assert as_dict(miner(replace(query, budget=Budget(memory=memory))), query.kind) == expected(rows, query)
+    assert len(scattered) >= 3
+    for part in scattered:
+        items, offsets = part.baskets.items, part.baskets.offsets
+        assert np.isin(items, part.order).all()
+        assert all(
+            np.isin(basket, part.order[: part.n_roots]).any() for basket in np.split(items, offsets[1:-1])
+        )
 
 
 @pytest.mark.parametrize("spare", [-1, -500])
@@ -54,10 +73,30 @@ def test_the_budget_holds_on_a_cluster(client, spare):
         TableMiner(ListReader(rows), Kind.ITEMSETS, client)(itemsets(40, budget=budget))
 
 
-def test_a_worker_killed_with_its_slices_changes_nothing(client, monkeypatch):
+def test_unusable_clients_are_refused(client, monkeypatch):
+    closed = distributed.Client(client.cluster, set_as_default=False)
+    closed.close()
+    monkeypatch.setattr(client, "run", lambda *_, **__: {"worker": "0.0.0"})
+    for unusable, cause in (
+        ("an address", "not this str"),
+        (closed, "closed"),
+        (client, "Not every Dask worker"),
+    ):
+        with pytest.raises(PpumError, match=cause):
+            TableMiner(ListReader(random_table(8, 20, 10, 3)), Kind.ITEMSETS, unusable)(itemsets(1))
+
+
+def test_mine_gives_the_same_patterns_whole_partitioned_and_on_a_cluster(client, db):
+    rows = [(tid, f"item {item}", qty) for tid, _, item, qty in random_table(11, 150, 25, 7)]
+    db.shop(rows, {f"item {item}": item % 5 - 1 for item in range(25)})
+    whole = list(ppum_sql.mine(db.conn, 90))
+    assert len(whole) > 50
+    assert list(ppum_sql.mine(db.conn, 90, budget=Budget(memory=8000))) == whole
+    assert list(ppum_sql.mine(db.conn, 90, client=client)) == whole
+
+
+def test_a_worker_killed_with_its_slices_changes_nothing(client, scattered, monkeypatch):
     rows, query = random_table(9, 300, 40, 7), itemsets(60)
-    undisturbed = ListReader(rows)
-    TableMiner(undisturbed, Kind.ITEMSETS, client)(query)
     submit, calls = client.submit, []
 
     def kill_the_holder_first(function, data, *arguments, **options):
@@ -68,6 +107,5 @@ def test_a_worker_killed_with_its_slices_changes_nothing(client, monkeypatch):
         return submit(function, data, *arguments, **options)
 
     monkeypatch.setattr(client, "submit", kill_the_holder_first)
-    reader = ListReader(rows)
-    assert as_dict(TableMiner(reader, Kind.ITEMSETS, client)(query)) == expected(rows, query)
-    assert len(reader.reads) > len(undisturbed.reads)
+    assert as_dict(TableMiner(ListReader(rows), Kind.ITEMSETS, client)(query)) == expected(rows, query)
+    assert len(scattered) > len({part.order[0] for part in scattered})

@@ -67,11 +67,10 @@ def test_larger_tables_agree_with_the_oracle(shape, query, least):
 
 
 @pytest.mark.parametrize("top_k", [None, 300])
-def test_threads_and_batches_of_the_root_change_nothing(monkeypatch, top_k):
+def test_threads_and_chunks_of_the_root_change_nothing(monkeypatch, top_k):
     monkeypatch.setenv("PPUM_THREADS", "3")
     monkeypatch.setattr(root, "_ROWS_PER_THREAD", 10)
     monkeypatch.setattr(root, "_CHUNK_ROWS", 10)
-    monkeypatch.setattr(root, "_OCCURRENCES_AT_ONCE", 200)
     monkeypatch.setattr(crew, "_SPARE_CONTENDERS", 0)
     rows, query = random_table(3, 400, 30, 8, -3), itemsets(40, top_k=top_k)
     assert mined(rows, query) == expected(rows, query)

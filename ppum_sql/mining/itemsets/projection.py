@@ -11,7 +11,7 @@ from ppum_sql.mining.itemsets.tables import Records, Table, UInt32s, clear
 from ppum_sql.mining.ledger import replace_least
 from ppum_sql.model.arrays import MAX_TOTAL, Int64s
 
-_LOOK_AHEAD = 8
+_LOOK_AHEAD = 12
 _EXACT_KEYS = 64
 _SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)
 
@@ -33,6 +33,16 @@ def make_salts(n_items: int) -> Int64s:
 
 
 @inlined
+def _look_ahead(source: Table, occurrences: Records, index: int) -> None:
+    if index + _LOOK_AHEAD < len(occurrences):
+        coming = occurrences[index + _LOOK_AHEAD]
+        prefetch(source.items, coming["start"])
+        prefetch(source.items, coming["end"])
+        prefetch(source.utilities, coming["start"] - 1)
+        prefetch(source.utilities, coming["end"])
+
+
+@inlined
 def bound_items(source: Table, occurrences: Records, room: int, bounds: Int64s, heap: Int64s) -> None:
     """Add to `bounds[item]` the most that an itemset with the new prefix and that item can be worth.
 
@@ -42,9 +52,7 @@ def bound_items(source: Table, occurrences: Records, room: int, bounds: Int64s, 
     """
     items, utilities = source.items, source.utilities
     for index in range(len(occurrences)):
-        if index + _LOOK_AHEAD < len(occurrences):
-            prefetch(items, occurrences[index + _LOOK_AHEAD]["start"])
-            prefetch(utilities, occurrences[index + _LOOK_AHEAD]["start"])
+        _look_ahead(source, occurrences, index)
         start, end = occurrences[index]["start"], occurrences[index]["end"]
         if end - start <= room:
             bound = max(occurrences[index]["bound"], 0)
@@ -115,6 +123,7 @@ def project(
         slots[slot] = 0
     n_rows = 0
     for index in range(len(occurrences)):
+        _look_ahead(source, occurrences, index)
         first, last = occurrences[index]["start"], occurrences[index]["end"]
         start = end = starts[n_rows]
         key = 0

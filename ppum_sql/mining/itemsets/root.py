@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
@@ -27,7 +26,6 @@ from ppum_sql.model.arrays import Baskets, Int64s, PatternSet
 
 _CHUNK_ROWS = 1 << 13
 _ROWS_PER_THREAD = 1 << 16
-_OCCURRENCES_AT_ONCE = 1 << 24
 
 
 class Root(NamedTuple):
@@ -126,29 +124,23 @@ def _tally_shares(table: Table, shares: list[UInt32s], room: int) -> Records:
     return tallies
 
 
-def _index(table: Table, shares: list[UInt32s], counts: UInt32s, batch: Int64s) -> Table:
-    """The table with the occurrences of the items in `batch` listed. `counts` has shape (shares, items)."""
-    sizes = counts[:, batch].T.astype(np.int64)
+def _index(table: Table, shares: list[UInt32s], counts: UInt32s, tasks: Int64s) -> Table:
+    """The table with the occurrences of the items in `tasks` listed. `counts` has shape (shares, items)."""
+    sizes = counts[:, tasks].T.astype(np.int64)
     padding = 8  # keeps the threads' spare places on separate cache lines
     firsts = (padding * len(shares) + np.cumsum(sizes) - sizes.ravel()).reshape(sizes.shape)
     table = table._replace(occurrences=np.empty(padding * len(shares) + sizes.sum(), OCCURRENCE))
-    table.extensions["first"][batch] = firsts[:, 0]
+    table.extensions["first"][tasks] = firsts[:, 0]
     strides = np.zeros(len(table.extensions), np.uint32)
-    strides[batch] = 1
+    strides[tasks] = 1
 
     def work(share: int, _: Int64s) -> None:
         cursors = np.full(len(strides), padding * share, np.uint32)
-        cursors[batch] = firsts[:, share]
+        cursors[tasks] = firsts[:, share]
         list_occurrences(table, shares[share], cursors, strides)
 
     run_workers(work, len(shares))
     return table
-
-
-def _batches(counts: UInt32s) -> Iterator[tuple[int, int]]:
-    """Runs of tasks whose occurrences, given their `counts`, are listed together."""
-    batch = np.cumsum(counts, dtype=np.int64) // _OCCURRENCES_AT_ONCE
-    return pairwise([*np.flatnonzero(np.diff(batch, prepend=-1)).tolist(), len(counts)])
 
 
 def _singles(extensions: Records, threshold: int) -> PatternSet:
@@ -179,20 +171,12 @@ def grow(root: Root, meter: Meter, n_roots: int | None = None) -> PatternSet:
         singles = _singles(extensions[:n_roots], query.threshold)
         meter.charge_found(singles)
         harvest.add(singles)
-    if max_length >= max(query.min_length, 2):
-        harvest.raise_threshold()
-        tasks = np.flatnonzero(extensions["bound"][:n_roots] >= harvest.threshold)
+    harvest.raise_threshold()
+    tasks = np.flatnonzero(extensions["bound"][:n_roots] >= harvest.threshold)
+    if len(tasks) and max_length >= max(query.min_length, 2):
+        table = _index(table, shares, tallies["count"], tasks)
         if query.top_k is not None:
-            tasks = tasks[::-1]  # common items have small subtrees that raise the threshold early
-        for first, end in _batches(extensions["count"][tasks]):
-            batch = tasks[first:end].copy()
-            job = Job(
-                _index(table, shares, tallies["count"], batch),
-                batch,
-                np.zeros_like(batch),
-                query.min_length,
-                max_length,
-            )
-            Crew(harvest, partial(Worker, job, query, max_length), max_length).run(0, len(batch))
-            del job
+            tasks = tasks[::-1].copy()  # common items have small subtrees that raise the threshold early
+        job = Job(table, tasks, np.zeros_like(tasks), query.min_length, max_length)
+        Crew(harvest, partial(Worker, job, query, max_length), max_length).run(0, len(tasks))
     return harvest.result()
