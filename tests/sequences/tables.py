@@ -32,13 +32,13 @@ def event_rows(utilities=st.integers(-6, 9)):
     return table.map(lambda sequences: [(s, *row) for s, rows in enumerate(sequences) for row in rows])
 
 
-def clicks(seed, sequences=60, items=12):
+def clicks(seed, sequences=60, items=12, longest=13):
     """Rows with skewed items, repeats and elements of several items."""
     random = np.random.default_rng(seed)
     return [
         (sequence, int(random.integers(12)), int(items * random.random() ** 2), int(random.integers(-2, 9)))
         for sequence in range(sequences)
-        for _ in range(random.integers(1, 14))
+        for _ in range(random.integers(1, longest + 1))
     ]
 
 
