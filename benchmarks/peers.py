@@ -37,7 +37,7 @@ def parse_arguments():
     )
     parser.add_argument("--repeats", type=int, default=5, help="calls whose median is our time")
     parser.add_argument(
-        "--limit", type=float, default=4, help="seconds before a peer other than SPMF is stopped"
+        "--limit", type=float, default=3, help="seconds before a peer other than SPMF is stopped"
     )
     parser.add_argument(
         "--no-cold", action="store_true", help="skip the runs that compile the kernels afresh"

@@ -8,12 +8,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ppum_sql.errors import PpumError
-from ppum_sql.kernels import bare_inner, bare_kernel, run_workers
+from ppum_sql.kernels import bare_inner, bare_kernel, inlined, prefetch, run_workers
 from ppum_sql.model.arrays import Baskets, Int32s, Int64s, Kind, offsets_of
 from ppum_sql.model.search import Rows
 from ppum_sql.progress import stage
 
+_LOOK_AHEAD = 16
 _SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)
+
+
+@inlined
+def _home(key: int, mask: int) -> int:
+    return int(np.int64((np.uint64(key ^ (key >> 32)) * _SCRAMBLE) >> np.uint64(32))) & mask
 
 
 @bare_kernel
@@ -24,9 +30,11 @@ def _number_keys(keys: Int64s, numbers: Int32s, slots: Int32s, distinct: Int64s,
     """
     mask = len(slots) - 1
     for index in range(len(keys)):
+        if index + 2 * _LOOK_AHEAD < len(keys):
+            prefetch(slots, _home(keys[index + 2 * _LOOK_AHEAD], mask))
+            prefetch(distinct, max(slots[_home(keys[index + _LOOK_AHEAD], mask)], 0))
         key = keys[index]
-        mixed = np.uint64(key ^ (key >> 32)) * _SCRAMBLE
-        slot = np.int64(mixed >> np.uint64(32)) & mask
+        slot = _home(key, mask)
         while slots[slot] >= 0 and distinct[slots[slot]] != key:
             slot = (slot + 1) & mask
         if slots[slot] < 0:
@@ -43,6 +51,9 @@ def _deliver(
     """Copy consecutive runs of `source` to their baskets' cursors in `target`. Returns the rows copied."""
     row = 0
     for run in range(len(lengths)):
+        if run + 2 * _LOOK_AHEAD < len(lengths):
+            prefetch(cursors, numbers[run + 2 * _LOOK_AHEAD])
+            prefetch(target, cursors[numbers[run + _LOOK_AHEAD]])
         at = cursors[numbers[run]]
         for step in range(lengths[run]):
             target[at + step] = source[row + step]

@@ -31,7 +31,7 @@ _STEPS_PER_NODE = 100
 _STEPS_PER_OCCURRENCE = 10
 _REUSE_FROM_LENGTH = 16
 _SPARE_ENTRIES = 1 << 22
-_ENTRIES_PER_TASK_ENTRY = 32
+_SPARE_ENTRIES_PER_ROW = 1024  # enough for a row of 45 items at every level
 
 
 class Job(NamedTuple):
@@ -153,7 +153,7 @@ def _grow(job: Job, stack: Stack, scratch: Scratch, merger: Merger, chosen: int,
     for index in range(count):
         span += occurrences[index]["end"] - occurrences[index]["start"]
     if level == 0:
-        state[_LIMIT] = min(_SPARE_ENTRIES + _ENTRIES_PER_TASK_ENTRY * (span + count), 2**32 - 1)
+        state[_LIMIT] = min(_SPARE_ENTRIES + 4 * span + _SPARE_ENTRIES_PER_ROW * count, 2**32 - 1)
     state[_ENTRIES], state[_ROWS] = frames[level, _ENTRY_TOP] + span + count, count
     if state[_ENTRIES] > state[_LIMIT]:
         return _TOO_DEEP
