@@ -117,6 +117,8 @@ class Policy(_Section):
                 given[key] = Budget(**value.given())
             elif key == "effort":
                 given[key] = float(value)
+            elif key == "strategy":
+                given[key] = value.strip().lower()
             elif key == "into" and isinstance(value, list):
                 given[key] = tuple(value)
             elif isinstance(value, dict):

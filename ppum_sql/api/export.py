@@ -105,9 +105,9 @@ def export(
     over, so that later runs on its table repeat these rows exactly.
     """
     db, path = backend_for(conn), as_path(to)
-    format = _format(path, format)
     with db.transaction(Access.READ):
         require_not_database(db, path)
+    format = _format(path, format)
     # The handover commits before the file appears, so no file is ever out without its record.
     with stage("Exporting"), drafted(path, overwrite) as draft, db.transaction(Access.WRITE):
         run = get_run(db, run_id)

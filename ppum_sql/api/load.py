@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ppum_sql.backends import Access, Backend, backend_for
 from ppum_sql.backends.scratch import scratch
-from ppum_sql.backends.text import Sql, trusted
+from ppum_sql.backends.text import Sql, joined, trusted
 from ppum_sql.errors import PpumError, whole_number
 from ppum_sql.formats.cells import read_csv
 from ppum_sql.formats.delimited import CsvOptions
@@ -22,7 +22,7 @@ from ppum_sql.progress import stage
 from ppum_sql.store import catalog
 from ppum_sql.store.catalog import Relation
 from ppum_sql.store.columns import Column, Family
-from ppum_sql.store.transfer import copy_rows, create_like, described
+from ppum_sql.store.transfer import copy_rows, create_like, described, typed
 
 FORMATS = ["csv", "parquet", *DIALECTS]
 
@@ -50,29 +50,15 @@ def _generated(work: Backend, path: Path, rows: Sql, item: str, seed: int) -> tu
     return rows, profits
 
 
-def _check_fits(work: Backend, rows: Sql, columns: list[Column], table: Relation, held: list[Column]) -> None:
-    """Both engines would round a number to fit a column, and fill a missing column with NULL."""
-    for column in held:
-        if not column.generated and catalog.find_column(columns, column.name) is None:
-            message = f"The file has no column {column.name!r}, which the table {str(table)!r} has."
-            raise PpumError(message, "Add the column, or load into another table.", "missing_column")
-    for column in columns:
-        target = catalog.column(table, held, column.name, "the file's header")
-        if target.is_number and column.family is Family.TEXT:
-            own_type, target_type = (
-                "TEXT",
-                "HUGEINT",
-            )  # text that is no plain integer, such as 007, is refused
-        elif target.base == "numeric" or target.is_float or not (target.is_number or target.base == "date"):
-            continue
-        else:
-            own_type, target_type = column.type, target.base
-        types = {"type": trusted(target_type), "own_type": trusted(own_type)}
-        for (value,) in work.all(work.sql("files.changed_by_cast", query=rows, column=column.of(), **types)):
-            message = (
-                f"The column {target.name!r} is {target.type} and cannot hold the file's {str(value)!r}."
-            )
-            raise PpumError(message, "Change the column's type, or load into another table.", "bad_file")
+def _fitted(work: Backend, rows: Sql, column: Column, target: Column) -> Sql:
+    """A file's column under the name and type of a table's. Both engines would round a value silently."""
+    if target.base == "numeric" or target.is_float or not (target.is_number or target.base == "date"):
+        return target.restored(column.of())
+    types = {"type": trusted(target.base), "own_type": trusted(column.type)}
+    for (value,) in work.all(work.sql("files.changed_by_cast", query=rows, column=column.of(), **types)):
+        message = f"The column {target.name!r} is {target.type} and cannot hold the file's {str(value)!r}."
+        raise PpumError(message, "Change the column's type, or load into another table.", "bad_file")
+    return target.restored(typed(target.name, target.base).cast(work, column.of()))
 
 
 def _target(db: Backend, name: TableName, replace: bool, remedy: str) -> Relation:
@@ -96,11 +82,17 @@ def _write(db: Backend, target: Relation, work: Backend, rows: Sql) -> int:
     return count
 
 
-def _append(db: Backend, target: Relation, work: Backend, rows: Sql) -> int:
-    columns, held = described(work, rows), catalog.columns_of(db, target)
-    _check_fits(work, rows, columns, target, held)
-    renamed = [changed(catalog.column(target, held, c.name, ""), type=c.type, base=c.base) for c in columns]
-    return copy_rows(db, target.sql, work, rows, renamed)  # DuckDB finds the query's columns in any case
+def _append(db: Backend, table: Relation, work: Backend, rows: Sql) -> int:
+    columns, held = described(work, rows), catalog.columns_of(db, table)
+    for column in held:
+        if not column.generated and catalog.find_column(columns, column.name) is None:
+            message = f"The file has no column {column.name!r}, which the table {str(table)!r} has."
+            raise PpumError(message, "Add the column, or load into another table.", "missing_column")
+    values = (
+        _fitted(work, rows, c, catalog.column(table, held, c.name, "the file's header")) for c in columns
+    )
+    rows = work.sql("bulk.select", columns=joined(values), query=rows)
+    return copy_rows(db, table.sql, work, rows, described(work, rows))
 
 
 def load(

@@ -7,7 +7,6 @@ import functools
 import io
 import json
 import re
-import signal
 import sys
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -118,13 +117,10 @@ def verb(action: Callable[..., Outcome]) -> Callable[..., int]:
     return command
 
 
-def run(cli: click.Group) -> int:
-    """Run as the process's one command."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # roll back and remove drafts, as on Ctrl-C
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+def run(cli: click.Group, arguments: Sequence[str] | None = None) -> int:
+    """Run a command line and return its exit code."""
     try:
-        return int(cli.main(prog_name="ppum-sql", standalone_mode=False) or OK)
+        return int(cli.main(arguments, prog_name="ppum-sql", standalone_mode=False) or OK)
     except click.ClickException as error:
         shown = io.StringIO()
         error.show(shown)

@@ -104,10 +104,10 @@ def checked(found: Sequence[Finding], ok: bool) -> None:
     say("The check passed." if ok else "The check failed. Nothing was written.", "green" if ok else "red")
 
 
-def named(pattern: Pattern, names: Iterable[object]) -> str:
+def named(pattern: Pattern, names: Iterable[object], plus: str = ", ") -> str:
     """A pattern's shape, filled with its items or their labels."""
     texts = map(str, names)
-    return " > ".join("{" + ", ".join(islice(texts, len(element))) + "}" for element in pattern.elements)
+    return " > ".join("{" + plus.join(islice(texts, len(element))) + "}" for element in pattern.elements)
 
 
 def mined(
@@ -119,7 +119,7 @@ def mined(
     if best := list(islice(found, _ROWS if limit is None else limit)):
         columns: dict[str, list[Any]] = {"Pattern": [named(p, p.items) for p in best]}
         if best[0].labels:
-            columns["Names"] = [named(p, p.labels or ()) for p in best]
+            columns["Names"] = [named(p, p.labels or (), " + ") for p in best]
         if best[0].utility is not None:
             columns["#Utility"] = [p.utility for p in best]
         columns["#Support"] = [p.support for p in best]

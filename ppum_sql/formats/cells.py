@@ -25,7 +25,8 @@ _MANY_PLACES = 10  # more than any price list has: such numbers were printed fro
 def _number_pattern(point: str, thousands: str) -> str:
     """No leading zero, and no bare exponent as in 12E3: both mark a code."""
     whole = rf"(0|[1-9]\d*|[1-9]\d{{0,2}}([{thousands}{_SPACES}]\d{{3}})+)"
-    return rf"[-+]?({whole}?[{point}]\d+([eE][-+]?\d{{1,3}})?|{whole}([eE][-+]\d{{1,3}})?)"
+    size = rf"({whole}?[{point}]\d+([eE][-+]?\d{{1,3}})?|{whole}([eE][-+]\d{{1,3}})?)"
+    return rf"[-+−]?{size}|\({size}\)|{size}-"
 
 
 _NUMBERS = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
@@ -56,7 +57,8 @@ class _Tally(NamedTuple):
 def _is_key(name: str) -> bool:
     """Whether the name says that the values are codes, where 1.10 is not 1.1."""
     words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)
-    return bool(words) and (words[-1].lower() in _KEY_WORDS or name.lower().endswith(("code", "number")))
+    words = [word.lower() for word in words] or [""]
+    return "per" not in words and (words[-1] in _KEY_WORDS or words[-1].endswith(("code", "number")))
 
 
 class _Column:
@@ -65,7 +67,7 @@ class _Column:
     def __init__(self, db: Backend, path: Path, n: int, name: str, findings: Findings) -> None:
         self.db, self.path, self.name, self.findings = db, path, name, findings
         self.cell = ident(f"c{n}")
-        self.present, self.integers, self.decomposed = db.one(db.sql("cells.plain", column=self.cell))
+        self.present, self.integers, self.unusual = db.one(db.sql("cells.plain", column=self.cell))
         self.value: Sql | None = None
         self.marks: list[str] = []
 
@@ -93,15 +95,17 @@ class _Column:
         gaps = self._tally("matches", with_missing=True, pattern=r".*\d.*")
         if not gaps.failed:
             return value
-        self._warn("read_as_null", gaps, f"where {gaps.failed:,} such values were read as NULL", "")
+        self._warn("read_as_null", gaps, f"which was read as NULL ({gaps.failed:,} in all)", "")
         missing = self.db.sql("cells.is_missing", column=self.cell)
         return self.db.sql("cells.unless_missing", missing=missing, value=value)
 
     def text(self) -> Sql:
-        if not self.decomposed:
+        if not self.unusual:
             return self.cell
-        message = f"Accents stored apart from their letters were joined to them in the column {self.name!r}."
-        self.findings.add("note", "accents_joined", message, "", self.decomposed)
+        message = (
+            f"In the column {self.name!r}, no-break spaces or separate accents were given their usual form."
+        )
+        self.findings.add("note", "text_normalised", message, "", self.unusual)
         return self.db.sql("cells.text", column=self.cell)
 
     def settle(self, options: CsvOptions) -> None:
@@ -119,22 +123,22 @@ class _Column:
         if self.value is None:
             tallies = {m: self._tally("matches", pattern=_NUMBERS[m]) for m in options.decimal or _NUMBERS}
             self.marks = [mark for mark, tally in tallies.items() if tally.passed and not tally.failed]
-            if not self.marks:
+            if self._tally("matches", pattern=r"\+\d{7,}").passed:  # telephone numbers
+                self.value = self.text()
+            elif not self.marks:
                 self.value = self._nearly_numbers(max(tallies.values()))
 
     def _key(self) -> Sql:
         if self._all("matches", pattern=_INTEGER + r"\.0"):  # as a data frame writes integers with gaps
             return self._cast(self.cell, "BIGINT")
-        odd = self._tally("matches", pattern=r"(?s).*\d.*")
+        odd = self._tally("is_ordinary")
         if odd.passed > odd.failed > 0:
-            is_gap = self._tally("is_missing", column=ident("value")).passed == odd.failed
-            if is_gap or odd.line == self.db.one(self.db.sql("cells.last_line"))[0]:
-                remedy = "If it marks a gap, pass it to --null. If the line is a total, delete it."
-                self._warn("odd_key", odd, "which was loaded as a code like any other", remedy)
+            remedy = "If it marks a gap, pass it to --null. If the line is a total, delete it."
+            self._warn("odd_key", odd, "which was loaded as a code like any other", remedy)
         return self.text()
 
     def _nearly_numbers(self, odd: _Tally) -> Sql:
-        with_unit = r"[^\d\s]{1,3} ?-?\d+[.,]\d+|[$€£¥] ?-?[\d.,]+|-?[\d.,]+ ?[$€£¥%]|-?[\d.,]+ \pL{1,4}"
+        with_unit = r"-?(\p{Sc} ?|[A-Z]{3} )-?[\d.,]+|-?[\d.,]+( ?[\p{Sc}%]| \pL{1,4})"
         is_codes = self._all("matches", pattern=r"\d+")
         if (
             odd.failed

@@ -144,20 +144,20 @@ class Csv(_Table):
 class DuckDbFile(_Table):
     """A new file with one table. A file that has ever held the original keeps traces of it."""
 
-    def _attach(self, path: Path, read_only: bool) -> None:
+    def _attach(self, statement: str, path: Path) -> None:
         name = fill(
             "'{text}'", text=trusted(str(path.resolve()).replace("'", "''"))
         )  # ATTACH binds no values
-        self.work.execute(self.work.sql("files.attach", path=name, read_only=trusted(str(read_only))))
+        self.work.execute(self.work.sql(statement, path=name))
 
     def write(self, path: Path) -> None:
-        self._attach(path, read_only=False)
+        self._attach("files.attach_new", path)
         table = ident("outside", "main", self.table)
         self.work.execute(self.work.sql("tables.create", table=table, query=self._outgoing))
         self.work.execute(self.work.sql("files.detach"))
 
     def _query(self, path: Path) -> Sql:
-        self._attach(path, read_only=True)
+        self._attach("files.attach", path)
         found = self.work.all(self.work.sql("files.attached_relations", name=self.table))
         if not found or not found[0][2]:
             raise PpumError("It holds no table.", "", "bad_file")

@@ -9,7 +9,7 @@ from typing import Any
 
 from matplotlib import rc_context
 from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator, NullLocator
+from matplotlib.ticker import EngFormatter, MaxNLocator, NullLocator
 
 from ppum_sql.store.summary import Bin
 
@@ -36,9 +36,7 @@ def spread_chart(bins: list[Bin], measure: str) -> str:
         axes.set_xscale("log")
         axes.set_xlim(1, top)
         axes.set_ylim(0, 1.05 * max(b.kept + b.lost for b in bins))
-        axes.xaxis.set_major_locator(
-            LogLocator(subs=(1, 2, 5) if top < 300 else (1,)) if top > 6 else MaxNLocator(6)
-        )
+        axes.set_xticks(sorted({float(f"{top ** (n / 5):.{2 if top > 2 else 3}g}") for n in range(5)}))
         axes.xaxis.set_minor_locator(NullLocator())
         axes.xaxis.set_major_formatter("{x:g}×")
         axes.yaxis.set_major_locator(MaxNLocator(4, integer=True))

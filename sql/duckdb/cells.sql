@@ -6,10 +6,10 @@
 DELETE FROM cells WHERE {same};
 
 -- name: plain
--- Output: the values present, how many are integers that print back the same, and how many are not in
--- Unicode's composed form.
+-- Output: the values present, how many are integers that print back the same, and how many the
+-- statement text would change.
 SELECT count({column}), count(*) FILTER (WHERE CAST(TRY_CAST({column} AS BIGINT) AS TEXT) = {column}),
-       count(*) FILTER (WHERE nfc_normalize({column}) <> {column})
+       count(*) FILTER (WHERE replace(nfc_normalize({column}), chr(160), ' ') <> {column})
 FROM cells;
 
 -- name: spellings
@@ -36,12 +36,15 @@ SELECT coalesce(sum(n) FILTER (WHERE passes), 0), coalesce(sum(n) FILTER (WHERE 
        min(line) FILTER (WHERE NOT passes), arg_min(value, line) FILTER (WHERE NOT passes)
 FROM (SELECT *, {test} AS passes FROM spellings WHERE NOT missing OR {all});
 
--- name: last_line
-SELECT max(line) FROM cells;
+-- name: is_ordinary
+-- For a code: it neither marks a gap nor heads a row of totals.
+NOT regexp_full_match(value, '(?i)null|nan|n/?a|#n/a|\\n|(grand |sub)?totals?:?|sum')
 
 -- name: number
--- As SQL spells it: without thousands marks, and with a point.
-replace(regexp_replace({column}, {thousands}, '', 'g'), ',', '.')
+-- As SQL spells it: without thousands marks, with a point, and with a minus sign in front.
+regexp_replace(
+    replace(regexp_replace({column}, {thousands}, '', 'g'), ',', '.'), '^(?:\((.*)\)|(.*)-|−(.*))$', '-\1\2\3'
+)
 
 -- name: digits
 -- Output: the most digits before and after the point, and how many spellings repeat another's number.
@@ -66,7 +69,8 @@ try_strptime(value, {formats}) = try_strptime(value, {others})
 strptime({column}, {formats})
 
 -- name: text
-nfc_normalize({column})
+-- Two spellings that look alike would be two items, and only one of them would be hidden.
+replace(nfc_normalize({column}), chr(160), ' ')
 
 -- name: unless_missing
 CASE WHEN NOT {missing} THEN {value} END

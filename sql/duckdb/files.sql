@@ -42,7 +42,11 @@ COPY ({query}) TO {path} (FORMAT parquet, COMPRESSION zstd);
 COPY ({query}) TO {path} (FORMAT csv, HEADER true);
 
 -- name: attach
-ATTACH {path} AS outside (TYPE duckdb, READ_ONLY {read_only});
+ATTACH {path} AS outside (TYPE duckdb, READ_ONLY);
+
+-- name: attach_new
+-- In the oldest storage format, so that any recipient's DuckDB opens it.
+ATTACH {path} AS outside (TYPE duckdb, STORAGE_VERSION 'v1.0.0');
 
 -- name: detach
 DETACH outside;

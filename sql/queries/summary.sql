@@ -15,7 +15,7 @@ SELECT {columns} FROM ppum.side_effects WHERE run_id = {run_id} AND effect = 'ne
 ORDER BY utility_after DESC, pattern_id ASC LIMIT {limit};
 
 -- name: items
-SELECT {columns} FROM ppum.item_impact WHERE run_id = {run_id} ORDER BY utility_removed DESC;
+SELECT {columns} FROM ppum.item_impact WHERE run_id = {run_id} ORDER BY share_removed DESC, utility_removed DESC;
 
 -- name: spread
 -- The other high patterns, in bins of the logarithm of utility ÷ threshold. Output: bin, width, kept, lost.
