@@ -14,11 +14,12 @@ import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, event, types
 from numba.extending import intrinsic
+from numpy.typing import NDArray
 
 from ppum_sql.errors import PpumError
-from ppum_sql.model.arrays import Int64s
 from ppum_sql.progress import stage
 
+Int64s = NDArray[np.int64]
 F = TypeVar("F", bound=Callable[..., Any])
 T = TypeVar("T")
 

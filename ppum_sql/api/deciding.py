@@ -19,10 +19,10 @@ from ppum_sql.model.source import MostFrequent, MostValuable
 from ppum_sql.progress import stage
 from ppum_sql.store.columns import Family
 from ppum_sql.store.edits import Edits, preview, stage_edits
-from ppum_sql.store.history import replay
 from ppum_sql.store.lines import WorkingCopy, working_copy
 from ppum_sql.store.measure import measured
 from ppum_sql.store.reader import TableReader
+from ppum_sql.store.replay import replay
 
 _FLOAT_DIGITS = {Family.REAL: 6, Family.DOUBLE: 15}
 

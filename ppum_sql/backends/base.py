@@ -35,6 +35,7 @@ class Backend(ABC):
     """A thin wrapper around the caller's connection. Every statement runs inside `transaction`."""
 
     engine: ClassVar[str]
+    temp_schema: ClassVar[tuple[str, ...]]
     row_ids: ClassVar[tuple[str, ...]]  # the system columns that together identify a stored row
 
     def __init__(self) -> None:
@@ -53,9 +54,13 @@ class Backend(ABC):
         (row,) = self.all(query)
         return row
 
+    def mapping(self, query: Sql) -> dict[Any, Any]:
+        """A query of two columns, as a dict."""
+        return {row[0]: row[1] for row in self.all(query)}
+
     def temp(self, query: Sql) -> Sql:
         """Copy a query's rows into a table that is dropped before the transaction ends."""
-        table = ident(f"ppum_work_{len(self._temps)}")
+        table = ident(*self.temp_schema, f"ppum_work_{len(self._temps)}")
         self.execute(self.sql("tables.create_temp", table=table, query=query))
         self._temps.append(table)
         return table

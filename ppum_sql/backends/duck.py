@@ -33,6 +33,7 @@ class Duck(Backend):
     """DuckDB has no savepoints and no table locks, and any error aborts the open transaction."""
 
     engine = "duckdb"
+    temp_schema = ("temp", "main")
     row_ids = ("rowid",)
 
     def __init__(self, conn: duckdb.DuckDBPyConnection) -> None:

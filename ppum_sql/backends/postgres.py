@@ -45,6 +45,7 @@ class Postgres(Backend):
     """Inside the caller's transaction a run is a savepoint, and the settings that it needs are put back."""
 
     engine = "postgres"
+    temp_schema = ("pg_temp",)
     row_ids = ("tableoid", "ctid")  # a ctid alone is not unique across partitions
 
     def __init__(self, conn: psycopg.Connection[Any]) -> None:

@@ -158,6 +158,6 @@ class PatternSet(NamedTuple):
 
     def ranked(self, by: Int64s | None = None) -> PatternSet:
         """The canonical order: descending utility (or `by`), then ascending items."""
-        by_items = np.argsort(self.keys())
-        figure = self.utility if by is None else by
-        return self.take(by_items[np.argsort(-figure[by_items], kind="stable")])
+        from ppum_sql.model.ranking import ranked
+
+        return ranked(self, self.utility if by is None else by)

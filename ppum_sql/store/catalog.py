@@ -34,6 +34,7 @@ class Relation:
     is_table: bool = field(default=True, compare=False)
     comment: str | None = field(default=None, compare=False)
     path_rank: int | None = field(default=None, compare=False)  # None if it must be qualified
+    is_plain: bool = field(default=False, compare=False)  # known to have no generated or collated column
 
     @property
     def sql(self) -> Sql:
@@ -169,7 +170,8 @@ def about(db: Backend, statement: str, table: Relation) -> Sql:
 
 
 def columns_of(db: Backend, table: Relation) -> list[Column]:
-    return [Column(*row) for row in db.all(about(db, "catalog.columns", table))]
+    statement = "catalog.plain_columns" if table.is_plain else "catalog.columns"
+    return [Column(*row) for row in db.all(about(db, statement, table))]
 
 
 def find_column(columns: Sequence[Column], name: str) -> Column | None:

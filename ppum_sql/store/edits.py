@@ -7,12 +7,13 @@ from dataclasses import dataclass, replace
 from decimal import Context, Decimal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ppum_sql.backends import Backend
 from ppum_sql.backends.base import Staged
 from ppum_sql.backends.text import Sql, fill, ident, joined, trusted
 from ppum_sql.errors import PpumError
-from ppum_sql.model.arrays import Int64s, Lines
+from ppum_sql.model.arrays import Int64s, Lines, offsets_of
 from ppum_sql.model.result import Edit, Number
 from ppum_sql.store.columns import Column, equal, listed
 from ppum_sql.store.layout import Layout
@@ -69,14 +70,24 @@ def _column_places(db: Backend, layout: Layout, column: Column) -> int:
     )
 
 
-def _twins(lines: Lines, chosen: Int64s) -> Int64s:
-    """For each chosen line, how many lines just like it come before it."""
-    opens = np.zeros(len(lines.items), np.bool_)
-    opens[lines.offsets[:-1]] = True
-    for values in (lines.elements, lines.items, lines.units, lines.unit_utility):
-        opens[1:] |= values[1:] != values[:-1]
+def _runs_around(lines: Lines, chosen: Int64s, *columns: NDArray[np.integer]) -> tuple[Int64s, Int64s]:
+    """The start and end of each chosen line's run of lines of one basket, element and item that agree in `columns`."""
+    opens = np.zeros(len(lines.items) + 1, np.bool_)
+    opens[lines.offsets] = True
+    compared: list[NDArray[np.integer]] = [lines.elements, lines.items, *columns]
+    for values in compared:
+        opens[1:-1] |= values[1:] != values[:-1]
     starts = np.flatnonzero(opens)
-    return chosen - starts[starts.searchsorted(chosen, "right") - 1]
+    following = starts.searchsorted(chosen, "right")
+    return starts[following - 1], starts[following]
+
+
+def _group_quantities(copy: WorkingCopy, chosen: Int64s) -> list[str]:
+    lines, items = copy.lines, copy.items
+    start, end = _runs_around(lines, chosen)
+    running = offsets_of(lines.units)  # may wrap around, which differences survive
+    sums = (running[end] - running[start]) * items.step[lines.items[chosen]]
+    return [str(items.qty_scale.number(amount)) for amount in sums.tolist()]
 
 
 def _number(value: Decimal) -> Number:
@@ -107,7 +118,8 @@ def stage_edits(
         "deleted": units[chosen] == 0,
         "old_text": old_texts,
         "new_text": new_texts,
-        "twin": _twins(lines, chosen),
+        "group_qty": _group_quantities(copy, chosen),
+        "twin": chosen - _runs_around(lines, chosen, lines.units, lines.unit_utility)[0],
         "removed": removed,
         "origin_run": origin_run,
         "origin_edit": origin_edit,

@@ -4,24 +4,22 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
-from decimal import Decimal
 
 import numpy as np
 
 from ppum_sql.backends import Backend
 from ppum_sql.backends.text import Sql, fill, ident, joined, trusted
-from ppum_sql.errors import HidingError, PpumError
-from ppum_sql.model.arrays import Int64s, Kind
+from ppum_sql.errors import PpumError
+from ppum_sql.model.arrays import Kind
 from ppum_sql.model.source import AnySource, Source
 from ppum_sql.store import schema
 from ppum_sql.store.catalog import Relation
 from ppum_sql.store.columns import Column, equal, listed
 from ppum_sql.store.layout import Layout
-from ppum_sql.store.lines import WorkingCopy
 from ppum_sql.store.release import not_null, released
 from ppum_sql.store.runs import Run, all_runs
 
-_START_OVER = "Pass fresh=True to start over, if the recipient will never hold both releases."
+START_OVER = "Pass fresh=True to start over, if the recipient will never hold both releases."
 
 
 def identity(table: Relation) -> tuple[str, str]:
@@ -87,50 +85,17 @@ def history_of(db: Backend, layout: Layout, source: AnySource, runs: list[Run], 
     for run in lineage:
         if _shape(run.kind, run.source) != _shape(layout.kind, source):
             cause = f"Run {run.run_id} handed this table over with other key columns, or for another kind of pattern."
-            raise PpumError(cause, _START_OVER, "earlier_release")
-    replayed = max((r.known_handover for r in mine if r.in_effect and not r.fresh), default=0)
-    owed = [run for run in lineage if not run.in_effect and (run.handover or 0) > replayed]
-    pending = db.sql("history.pending", keys=_typed(db, layout, layout.group), runs=_ids(db, owed))
-    if any(run.purged for run in owed):
-        held = {run_id: n for run_id, n in db.all(db.sql("history.pending_counts", pending=pending))}  # noqa: C416
-        gone = [run for run in owed if held.get(run.run_id, 0) < run.own_edits]
+            raise PpumError(cause, START_OVER, "earlier_release")
+    pending = db.sql("history.pending", keys=_typed(db, layout, layout.group), runs=_ids(db, lineage))
+    if purged := [run for run in lineage if run.purged and not run.in_effect]:
+        held = db.mapping(db.sql("history.pending_counts", pending=pending))
+        gone = [run for run in purged if held.get(run.run_id, 0) < run.own_edits]
         if gone and (shared := _overlap(db, layout, gone)):
             cause = f"Run {gone[0].run_id} was handed over and then purged, so its edits cannot be repeated."
             raise PpumError(
-                cause, f"Leave its baskets out with `where`. {_START_OVER}", "earlier_release", shared
+                cause, f"Leave its baskets out with `where`. {START_OVER}", "earlier_release", shared
             )
     return History(known, _baskets(db, layout, lineage), pending)
-
-
-def replay(db: Backend, copy: WorkingCopy, history: History) -> tuple[Int64s, dict[int, tuple[int, int]]]:
-    """Each line's units after the earlier edits, and for each edited line the run and edit behind it."""
-    items, lines, layout = copy.items, copy.lines, copy.items.layout
-    units = lines.units.copy()
-    origins: dict[int, tuple[int, int]] = {}
-    if history.pending is None:
-        return units, origins
-    same = equal(layout.group, "p", "l")
-    edits = db.all(
-        db.sql("history.pending_lines", pending=history.pending, lines=copy.table, same_group=same)
-    )
-    for run_id, edit_id, old, new, profit, twin, first, last in edits:
-        step = int(items.step[lines.items[first]])
-        was = 1 if layout.kind is Kind.FREQUENT_SEQUENCES else max(items.qty_scale.integer(Decimal(old)), 1)
-        alike = [line for line in range(first, last + 1) if lines.units[line] * step == was]
-        if layout.profit and len(alike) > 1:
-            worth = items.profit_scale.integer(Decimal(profit or layout.default_profit or 0)) * step
-            alike = [line for line in alike if lines.unit_utility[line] == worth]
-        lowered, left_over = divmod(items.qty_scale.integer(Decimal(new)), step)
-        if twin >= len(alike) or alike[twin] in origins or left_over or (new != "0" and not lowered):
-            raise HidingError(
-                f"A row of item {items.texts[lines.items[first]]!r} that run {run_id} edited and handed over"
-                f" (edit {edit_id} in ppum.changes) has changed since, so the edit cannot be repeated.",
-                f"Restore that row. {_START_OVER}",
-                "earlier_release",
-            )
-        units[alike[twin]] = lowered
-        origins[alike[twin]] = run_id, edit_id
-    return units, origins
 
 
 def hand_over(db: Backend, run: Run) -> None:
@@ -142,7 +107,7 @@ def hand_over(db: Backend, run: Run) -> None:
     mine = on_source(runs, (run.source_schema, run.source_table))
     layout = released(db, run).layout
     # Edits that the source itself held when this run read it leave with it.
-    beneath = [r for r in mine if r.in_effect and r.run_id < run.run_id]
+    beneath = [r for r in mine if r.in_place and r.run_id < run.run_id <= (r.undone_after or run.run_id)]
     unknown = [r for r in mine if (r.handover or 0) > run.known_handover and r not in beneath]
     rivals = [r for r in unknown if r.release_digest != run.release_digest]
     if rivals and (

@@ -110,7 +110,7 @@ class Items:
             listed_key=listed_key,
             sold_key=sold_key,
         )
-        found = {code: label for code, label in db.all(query)}  # noqa: C416
+        found = db.mapping(query)
         return [found.get(code, text) for code, text in enumerate(self.texts)]
 
     def describe(self, patterns: PatternSet, names: Sequence[str] | None = None) -> list[str]:

@@ -8,9 +8,11 @@ from ppum_sql.backends import Backend
 from ppum_sql.backends.text import Sql, fill, joined, trusted
 from ppum_sql.store import catalog
 from ppum_sql.store.catalog import Mark, Relation
-from ppum_sql.store.columns import Column, ascending, fingerprint, listed
+from ppum_sql.store.columns import Column, Family, ascending, fingerprint, listed
 from ppum_sql.store.layout import Layout, layout_of, with_table
 from ppum_sql.store.runs import Run
+
+_MAX_MIXED = 20  # each column nests the expression deeper
 
 
 @dataclass(frozen=True)
@@ -50,9 +52,16 @@ def write_release(db: Backend, edited: Layout, source: Layout, target: Relation)
 
 
 def digest(db: Backend, layout: Layout) -> tuple[int, str]:
-    """The row count, and a digest of the released columns."""
-    hashed = db.sql("values.hash", text=fingerprint(db, layout.columns))
-    count, total = db.one(db.sql("release.digest", hash=hashed, rows=layout.rows(db)))
+    """The row count, and a digest of the released columns. Integers skip the far slower hashing of text."""
+    integers = [c for c in layout.columns if c.family is Family.INTEGER][:_MAX_MIXED]
+    terms = [column.of() for column in integers]
+    if rest := [column for column in layout.columns if column not in integers]:
+        terms.append(db.sql("values.hash", text=fingerprint(db, rest)))
+    mixed = trusted(1)
+    for term in terms:
+        mixed = db.sql("release.mixed", so_far=mixed, term=term)
+    rows = db.sql("release.mixed_rows", mixed=mixed, rows=layout.rows(db))
+    count, total = db.one(db.sql("release.digest", hash=trusted("mixed * mixed"), rows=rows))
     return count, total
 
 

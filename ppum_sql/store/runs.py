@@ -55,7 +55,7 @@ class Run:
     own_edits: int = field(repr=False)
     known_handover: int = field(repr=False)
     handover: int | None = None
-    undone: bool = False
+    undone_after: int | None = None
     purged: bool = False
     database: str = field(default="", repr=False)  # where it was read from; not stored
 
@@ -66,6 +66,10 @@ class Run:
     @property
     def handed_over(self) -> bool:
         return self.handover is not None
+
+    @property
+    def undone(self) -> bool:
+        return self.undone_after is not None
 
     @property
     def in_effect(self) -> bool:

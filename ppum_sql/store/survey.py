@@ -6,8 +6,9 @@ import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
-from decimal import Decimal
+from decimal import Decimal, localcontext
 from fractions import Fraction
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,7 @@ from ppum_sql.model.findings import Findings
 from ppum_sql.store.columns import Column, Family, listed
 from ppum_sql.store.items import Items, comparable
 from ppum_sql.store.layout import Layout
-from ppum_sql.store.scales import Scale, fitted, places_of
+from ppum_sql.store.scales import WIDE, Scale, fitted, places_of
 
 _ONE = trusted(1)
 
@@ -78,7 +79,8 @@ def _in_key_order(layout: Layout, found: list[Row]) -> list[Row]:
         return [by_item[text] for text in sorted(by_item)]
     # An item that only the profits table lists may be of another type. It sorts last.
     native = {type(row[0]) for row in by_item.values() if row[2]}
-    return sorted(by_item.values(), key=lambda row: (0, row[0]) if type(row[0]) in native else (1, row[1]))
+    foreign = sorted((row for row in by_item.values() if type(row[0]) not in native), key=itemgetter(1))
+    return sorted((row for row in by_item.values() if type(row[0]) in native), key=itemgetter(0)) + foreign
 
 
 def _report(findings: Findings, code: str, problem: str, items: list[str], remedy: str) -> None:
@@ -133,26 +135,22 @@ def _digits(db: Backend, items: Items, findings: Findings) -> list[Row]:
 def _scales(layout: Layout, qtys: list[Any], profits: list[Any], digits: list[Row]) -> tuple[Scale, Scale]:
     qty = _weighed(layout)
     column = layout.profit or (layout.profits.value if layout.profits else None)
-    by_profit: dict[Decimal, Any] = {}
-    for profit, amount in zip(profits, qtys, strict=True):
-        if amount and profit is not None:
-            by_profit[profit] = by_profit.get(profit, 0) + amount
-    sizes = [(places_of(profit), abs(Fraction(profit))) for profit in by_profit]
-    magnitude = sum((abs(Fraction(p)) * Fraction(amount) for p, amount in by_profit.items()), Fraction(0))
     if layout.profit:
         default = layout.default_profit or Decimal(0)
-        sizes = [(row[5] or 0, Fraction(row[4] or 0)) for row in digits] + [
-            (places_of(default), abs(Fraction(default)))
-        ]
+        places = max([places_of(default), *(row[5] or 0 for row in digits)])
+        largest = max([abs(Fraction(default)), *(Fraction(row[4] or 0) for row in digits)])
         magnitude = Fraction(math.fsum(row[3] for row in digits))
+    else:
+        sold = [(profit, amount) for profit, amount in zip(profits, qtys, strict=True) if amount and profit]
+        distinct = {profit for profit, _ in sold}
+        with localcontext(WIDE):
+            places = max((places_of(profit) for profit in distinct if profit % 1), default=0)
+            largest = Fraction(max(map(abs, distinct), default=0))
+            magnitude = Fraction(sum(abs(profit) * Decimal(amount) for profit, amount in sold))
     qty_places = max((row[2] for row in digits), default=0)
     return fitted(
         Scale(qty_places, Fraction(max(qtys, default=0)), bool(qty and qty.is_float)),
-        Scale(
-            max((size[0] for size in sizes), default=0),
-            Fraction(max((size[1] for size in sizes), default=0)),
-            column is None or column.is_float,
-        ),
+        Scale(places, largest, column is None or column.is_float),
         magnitude,
     )
 

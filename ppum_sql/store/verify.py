@@ -45,7 +45,7 @@ def secrets_of(db: Backend, run: Run) -> Secrets:
         ]
         for _, items, numbers in rows
     ]
-    profits = {item: profit for item, profit in db.all(db.sql("runs.profits", run_id=run.run_id))}  # noqa: C416
+    profits = db.mapping(db.sql("runs.profits", run_id=run.run_id))
     table = Relation(run.database, run.source_schema, run.source_table)
     return Secrets(
         run.kind, run.source, table, run.given_threshold, [row[0] for row in rows], patterns, profits

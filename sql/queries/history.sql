@@ -6,7 +6,7 @@ SELECT {keys} FROM ppum.handed_baskets AS h WHERE run_id IN (SELECT run_id FROM 
 
 -- name: pending
 -- Each edit that those runs made, once, taken from any run that still holds it.
-SELECT {keys}, origin_run, origin_edit, old_qty, new_qty, row_profit, twin
+SELECT {keys}, origin_run, origin_edit, group_qty, old_qty, new_qty, row_profit, twin
 FROM (
     SELECT *, row_number() OVER (PARTITION BY origin_run, origin_edit ORDER BY run_id ASC) AS copy
     FROM ppum.edits WHERE origin_run IN (SELECT run_id FROM {runs} AS runs)
@@ -17,11 +17,11 @@ WHERE copy = 1;
 SELECT origin_run, count(*) FROM ({pending}) AS p GROUP BY origin_run;
 
 -- name: pending_lines
--- Each pending edit with the first and last line of its basket and item, in the order of their making.
-SELECT origin_run, origin_edit, old_qty, new_qty, row_profit, twin, min(l.line), max(l.line)
+-- Each pending edit with the first and last line of its basket and item, by line and then by age.
+SELECT min(l.line), max(l.line), origin_run, origin_edit, group_qty, old_qty, new_qty, row_profit, twin
 FROM ({pending}) AS p JOIN {lines} AS l ON {same_group}
-GROUP BY origin_run, origin_edit, old_qty, new_qty, row_profit, twin
-ORDER BY origin_run ASC, origin_edit ASC;
+GROUP BY origin_run, origin_edit, group_qty, old_qty, new_qty, row_profit, twin
+ORDER BY 1 ASC, origin_run ASC, origin_edit ASC;
 
 -- name: overlap
 SELECT count(*) FROM ({frozen}) AS f WHERE EXISTS (SELECT 1 FROM ({rows}) AS r WHERE {same_basket});

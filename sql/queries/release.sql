@@ -10,6 +10,13 @@ CASE WHEN {has_keys} THEN CAST(
     - (SELECT CASE WHEN min(pos) <= 0 THEN 1 ELSE 0 END FROM ({source}) AS s) AS {type}
 ) ELSE r.pos END
 
+-- name: mixed
+-- One step of a polynomial hash modulo the prime 2 ^ 31 - 1. No product leaves 64 bits.
+(({so_far} * 1103515245 + coalesce(CAST({term} AS BIGINT) % 2147483647, -1779033703)) % 2147483647)
+
+-- name: mixed_rows
+SELECT {mixed} AS mixed FROM ({rows}) AS r;
+
 -- name: digest
 -- The row count, and a digest that does not depend on the rows' order.
 SELECT count(*), CAST(coalesce(sum({hash}), 0) AS TEXT) FROM ({rows}) AS r;

@@ -42,7 +42,8 @@ CREATE TABLE ppum.runs (
     -- Handovers are numbered from 1. This run knew of those up to known_handover.
     known_handover BIGINT NOT NULL,
     handover BIGINT,
-    undone BOOLEAN NOT NULL,
+    -- The latest run at the time when this one was undone.
+    undone_after BIGINT,
     purged BOOLEAN NOT NULL
 );
 
@@ -97,6 +98,8 @@ CREATE TABLE ppum.edits (
     -- 0 for a deleted row.
     new_qty TEXT NOT NULL,
     row_profit TEXT,
+    -- The summed quantity of this item in this basket or element, before the run.
+    group_qty TEXT NOT NULL,
     -- Which of the lines that agree in all of the above, from 0 in key order.
     twin INTEGER NOT NULL,
     utility_removed BIGINT NOT NULL,
@@ -105,7 +108,7 @@ CREATE TABLE ppum.edits (
     origin_edit BIGINT NOT NULL
 );
 
--- The baskets that first left the building with each handed-over run.
+-- The baskets that first left with each handed-over run.
 CREATE TABLE ppum.handed_baskets (
     run_id BIGINT NOT NULL,
     basket TEXT[] NOT NULL

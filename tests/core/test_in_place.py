@@ -119,7 +119,7 @@ def test_the_same_call_edits_nothing(shop, sensitive):
 
 
 def test_purge_drops_the_journal_and_the_secrets(db):
-    db.shop([(1, "secret-a", 7778), (1, "secret-b", 5)], {"secret-a": 1, "secret-b": 1})
+    db.shop([(1, "secret-a", 7778), (1, "secret-b", 5)], {"secret-a": 3, "secret-b": 1})
     sanitize(db, [("secret-a", "secret-b")], 5000, source=Source(where="item LIKE 'secret%'"))
     assert ppum_sql.purge(db.conn, 1).purged
     stored = str([rows for (schema, _), rows in everything(db).items() if schema == "ppum"])

@@ -56,6 +56,27 @@ def test_undone_edits_are_replayed(db, release):
     assert len(set(db.rows("SELECT modification_ratio, misses_cost FROM ppum.metrics"))) == 1
 
 
+def test_a_reloaded_table_gets_its_edits_again(db, release):
+    first = release(in_place=True)
+    db.shop(month(1), paper.PROFITS)
+    assert release(threshold=10_000, in_place=True) == first
+
+
+def test_edits_that_lay_beneath_a_release_are_replayed_too(db, release, tmp_path):
+    ppum_sql.sanitize(db.conn, [("D",)], 150, in_place=True, cover=0, strategy="hhuif")
+    ppum_sql.sanitize(db.conn, [("D",)], 140, cover=0, strategy="hhuif")
+    first = db.bag("transactions_sanitized")
+    ppum_sql.undo(db.conn)
+    ppum_sql.export(db.conn, tmp_path / "first.parquet")
+    assert release(threshold=10_000) == first
+
+
+def test_a_narrow_run_in_place_leaves_the_other_edits_owed(db, release):
+    first = release()
+    release(in_place=True, source=Source(where="tid < 104"))
+    assert release(threshold=10_000) == first
+
+
 def test_a_window_that_moves_and_then_widens(db, release):
     db.insert("transactions", month(2))
     first = release(source=Source(where="tid < 200"))
@@ -92,7 +113,7 @@ def test_purged_edits_are_replayed_only_from_a_later_copy(db, release):
 
 
 def test_a_run_planned_before_a_handover_may_not_follow_it(db, release, tmp_path):
-    ppum_sql.sanitize(db.conn, ACD, 60, into="earlier")
+    ppum_sql.sanitize(db.conn, ACD, 150, into="earlier", cover=0)
     release()
     with pytest.raises(PpumError, match="share baskets"):
         ppum_sql.export(db.conn, tmp_path / "earlier.parquet", run_id=1)
