@@ -25,9 +25,9 @@ def spelled(*sequences):
 PAPER = spelled("a abc ac d cf", "ad c bc ae", "ef ab df c b", "e g af c b c")
 
 
-def event_rows(utilities=st.integers(-6, 9)):
+def event_rows(least=-6, most=9):
     """A strategy for rows of (sequence, position, item, utility)."""
-    event = st.tuples(st.integers(0, 4), st.integers(0, N_ITEMS - 1), utilities)
+    event = st.tuples(st.integers(0, 4), st.integers(0, N_ITEMS - 1), st.integers(least, most))
     table = st.lists(st.lists(event, min_size=1, max_size=8), min_size=1, max_size=6)
     return table.map(lambda sequences: [(s, *row) for s, rows in enumerate(sequences) for row in rows])
 

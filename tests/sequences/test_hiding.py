@@ -71,7 +71,8 @@ def plain(rows):
 
 
 @st.composite
-def cases(draw, kind, rows=event_rows(st.integers(-3, 5)), editable=st.just(True), most=3):
+def cases(draw, kind, rows=None, editable=(True,), most=3):
+    rows, editable = event_rows(-3, 5) if rows is None else rows, st.sampled_from(editable)
     lines = [
         (*row, draw(st.sampled_from([*range(1, most + 1), 1, 1, 0])), draw(editable)) for row in draw(rows)
     ]
@@ -131,7 +132,7 @@ def test_everything_is_hidden_and_optimize_is_no_worse(kind, data):
 @settings(max_examples=60)
 @given(data=st.data())
 def test_against_brute_force_with_fixed_lines(kind, least, data):
-    case = data.draw(cases(kind, tiny_rows(least), st.sampled_from([True, True, False]), most=2))
+    case = data.draw(cases(kind, tiny_rows(least), (True, True, False), most=2))
     exposed, lost = case.fewest_lost()
     solution = case.solve(effort=0.2)
     if exposed == 0:

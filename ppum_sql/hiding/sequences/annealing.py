@@ -1,10 +1,4 @@
-"""Choosing moves by simulated annealing, on a model that is exact unless an item repeats in a sequence.
-
-In the model, a holding is gone if any chosen move kills it, and otherwise loses the sum of their amounts.
-Each other pattern costs a smooth step from 0 to 1 around its threshold, which sharpens as the search cools:
-at first every pattern resists a little, and at last only those that can still be saved. Each secret has a
-price per unit of excess, which drifts until it is just hidden, and a kink at its ceiling that ends up rigid.
-"""
+"""One sweep of simulated annealing over the moves."""
 
 from __future__ import annotations
 
@@ -13,185 +7,155 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ppum_sql.hiding.sequences.moves import Moves, scramble
-from ppum_sql.kernels import atomic_load, bare_inner, bare_kernel
-from ppum_sql.model.arrays import Bools, Floats, Int32s, Int64s
+from ppum_sql.hiding.sequences.accounts import (
+    COST,
+    MARGIN,
+    SCALE,
+    WEIGHT,
+    Books,
+    Climate,
+    Mirror,
+    Model,
+    cost_at,
+    estimate,
+    switch,
+)
+from ppum_sql.hiding.sequences.moves import scramble
+from ppum_sql.kernels import atomic_load, bare_inner, bare_kernel, inlined
+from ppum_sql.mining.sequences.casts import u32
+from ppum_sql.model.arrays import Floats, Int64s
 
-MARGIN, COST, SCALE, WEIGHT = range(4)
-"""The columns of `State.accounts`."""
-
-_RIVALS = 3
-_NEIGHBOURS = 6
+_RIVALS, _NEIGHBOURS, _REDRAWS = 3, 6, 4
 _LONGEST_SLEEP = 12
+_FREE_LEVELS = 0.2
+_DEAREST = 2.0
 
 
-class Model(NamedTuple):
-    """What the search reads. Patterns are the secrets, then the others."""
+class Proposals(NamedTuple):
+    """Where one chain's candidates come from."""
 
-    moves: Moves
-    patterns: Int32s  # by holding
-    values: Floats  # by holding
-    floor: float  # no holding is shaved below this
     steps: Floats  # by move: how many levels above 0 it has
-    gains: Floats  # by move: what it takes from its own secret
-    tolls: Floats  # by move: the price of what it removes
-    starts: Int64s  # sequence s has the moves `starts[s]:starts[s + 1]`
-    rivals: Int64s  # secret s has the moves `rivals[rival_starts[s]:rival_starts[s + 1]]`
-    rival_starts: Int64s
-    exclusive: bool  # whether two chosen moves must not share a line
-
-
-class State(NamedTuple):
-    """One chain. `kills`, `shaved`, `claimed` and the accounts always agree with `levels`.
-
-    An account's MARGIN is how far the pattern's total lies above its threshold or ceiling, and SCALE turns
-    that into the argument of its COST. WEIGHT is an other's importance, and a secret's price.
-    """
-
-    levels: Floats  # by move
+    rivals: Int64s  # secret s has the moves `rivals[starts[s]:starts[s + 1]]`
+    starts: Int64s
     wake: Int64s  # by move: the sweep before which it is too dear to try again
-    kills: Int32s  # by holding
-    shaved: Floats  # by holding
-    claimed: Bools  # by line
-    accounts: Floats  # shape (patterns, 4)
-    counters: Int64s  # random numbers drawn, and effects read
+    draws: Int64s  # shape (1,): the state of the random numbers
 
 
-class Climate(NamedTuple):
-    """The settings of one sweep."""
-
-    sweep: int
-    temperature: float
-    stiffness: float  # the secrets' quadratic term
-    kink: float  # how far a secret's price jumps at its ceiling, as a multiple of that price
+@inlined
+def _random(proposals: Proposals) -> float:
+    """Uniform, strictly between 0 and 1."""
+    proposals.draws[0] += 1
+    return ((scramble(proposals.draws[0]) >> 12) + 0.5) / 2.0**51
 
 
-@bare_inner
-def _random(state: State) -> float:
-    state.counters[0] += 1
-    return (scramble(state.counters[0]) + 1.0) / 2.0**63
+@inlined
+def _noise(proposals: Proposals, temperature: float) -> float:
+    """Gumbel noise: the least of several costs plus this is a draw from their Boltzmann distribution."""
+    return temperature * math.log(-math.log(_random(proposals)))
 
 
-@bare_inner
-def _cost(accounts: Floats, pattern: np.uint32, margin: float, secrets: int, climate: Climate) -> float:
-    x, weight = margin * accounts[pattern, SCALE], accounts[pattern, WEIGHT]
-    if pattern >= secrets:
-        return float(weight * (0.5 - 0.5 * x / (1.0 + abs(x))))
-    if x > 0:
-        return float(weight * x * (1.0 + climate.kink + climate.stiffness * x))
-    slope = max(1.0 - climate.kink, 0.0)
-    x = max(x, -0.5 * slope / climate.stiffness)
-    return float(weight * x * (slope + climate.stiffness * x))
+@inlined
+def _temperature(model: Model, books: Books, climate: Climate, move: int) -> float:
+    """In proportion to the secret's price, so that many cheap moves are weighed as finely as a few dear ones."""
+    return float(climate.heat * min(books.accounts[model.moves.secret[move], WEIGHT], _DEAREST))
 
 
-@bare_inner
-def _shift(model: Model, state: State, climate: Climate, move: int, change: float, commit: bool) -> float:
-    """The cost of switching a move on to the level `change`, or off from `-change`; `commit` does it."""
-    moves, accounts, secrets = model.moves, state.accounts, len(model.rival_starts) - 1
-    total, sign = change * model.tolls[move], 1 if change > 0 else -1
-    state.counters[1] += moves.effects[move + 1] - moves.effects[move] + 8
-    for effect in range(np.uint64(moves.effects[move]), np.uint64(moves.effects[move + 1])):
-        pair, amount = np.uint32(moves.pairs[effect]), moves.amounts[effect]
-        kills, shaved = np.int64(state.kills[pair]), state.shaved[pair]
-        old = 0.0 if kills else max(model.values[pair] - shaved, model.floor)
-        if amount == np.inf:
-            kills += sign
-        else:
-            shaved += change * amount
-        new = 0.0 if kills else max(model.values[pair] - shaved, model.floor)
-        pattern = np.uint32(model.patterns[pair])
-        margin = accounts[pattern, MARGIN] + new - old
-        cost = _cost(accounts, pattern, margin, secrets, climate)
-        total += cost - accounts[pattern, COST]
-        if commit:
-            state.kills[pair], state.shaved[pair] = kills, shaved
-            accounts[pattern, MARGIN], accounts[pattern, COST] = margin, cost
-    if commit:
-        state.levels[move] = max(change, 0.0)
-        for edit in range(moves.edits[move], moves.edits[move + 1] if model.exclusive else 0):
-            state.claimed[moves.lines[edit]] = change > 0
-    return float(total)
-
-
-@bare_inner
-def _propose(model: Model, state: State, move: int) -> float:
-    """A level for a move that is off: often the least that hides its secret. 0 if it cannot be made."""
-    if state.levels[move] > 0:
-        return 0.0
-    for edit in range(model.moves.edits[move], model.moves.edits[move + 1] if model.exclusive else 0):
-        if state.claimed[model.moves.lines[edit]]:
-            return 0.0
-    steps = model.steps[move]
+@inlined
+def _level(model: Model, books: Books, proposals: Proposals, move: int) -> float:
+    """A level for a move that is off: mostly the least that hides its secret."""
+    steps = proposals.steps[move]
     if steps == 1:
         return 1.0
-    needed = state.accounts[model.moves.secret[move], MARGIN] / model.gains[move]
-    if needed <= 0 or _random(state) < 0.2:
-        needed = 2 * _random(state)
-    return float(min(np.ceil(needed * steps - 1e-6) / steps, 1.0))
+    needed = books.accounts[model.moves.secret[move], MARGIN] / model.moves.gains[move]
+    if needed <= 0 or _random(proposals) < _FREE_LEVELS:
+        needed = 2 * _random(proposals)
+    return float(min(max(np.ceil(needed * steps - 1e-6), 1.0) / steps, 1.0))
+
+
+@inlined
+def _rival(books: Books, proposals: Proposals, secret: int, sweep: int) -> int:
+    """One of the secret's moves, preferably one that is off and nearly awake."""
+    first, size, move = proposals.starts[secret], proposals.starts[secret + 1] - proposals.starts[secret], 0
+    for _ in range(_REDRAWS):
+        move = proposals.rivals[first + int(_random(proposals) * size)]
+        if proposals.wake[move] <= sweep + 2 and books.levels[move] == 0:
+            break
+    return move
 
 
 @bare_inner
-def _noise(state: State, climate: Climate) -> float:
-    """Gumbel noise: the least of several costs plus this is a draw from their Boltzmann distribution."""
-    return climate.temperature * math.log(1e-300 - math.log(_random(state)))
-
-
-@bare_inner
-def _replace(model: Model, state: State, climate: Climate, move: int) -> None:
+def _replace(
+    model: Model, books: Books, mirror: Mirror, proposals: Proposals, climate: Climate, move: int
+) -> None:
     """Switch a move off, then draw among nothing, itself, its sequence's moves and its secret's."""
-    chosen, level = move, state.levels[move]
-    least = _noise(state, climate) - _shift(model, state, climate, move, -level, True)
-    nothing = _noise(state, climate)
-    if nothing < least:
-        chosen, least = -1, nothing
-    sequence, secret = model.moves.sequence[move], model.moves.secret[move]
+    temperature = _temperature(model, books, climate, move)
+    old_level, sequence = books.levels[move], model.moves.sequence[move]
+    again = _noise(proposals, temperature) - switch(model, books, mirror, climate, move, 0.0)
+    nothing = _noise(proposals, temperature)
+    chosen, level, luck, least = -1, 0.0, 0.0, min(again, nothing)
     first, size = model.starts[sequence], model.starts[sequence + 1] - model.starts[sequence]
-    rivals, turn = model.rival_starts[secret + 1] - model.rival_starts[secret], int(_random(state) * size)
+    turn = int(_random(proposals) * size)
     for attempt in range(-_RIVALS, min(size, _NEIGHBOURS)):
-        other = first + (turn + max(attempt, 0)) % size
         if attempt < 0:
-            other = model.rivals[model.rival_starts[secret] + int(_random(state) * rivals) % rivals]
-            for _ in range(4):
-                if state.wake[other] > climate.sweep + 2 or state.levels[other] > 0:
-                    other = model.rivals[model.rival_starts[secret] + int(_random(state) * rivals) % rivals]
-        proposed = _propose(model, state, other)
-        if proposed > 0 and (other != move or model.steps[move] > 1):
-            cost = _shift(model, state, climate, other, proposed, False) + _noise(state, climate)
+            other = _rival(books, proposals, model.moves.secret[move], climate.sweep)
+        else:
+            other = first + (turn + attempt) % size
+        if books.levels[other] == 0 and (other != move or proposals.steps[move] > 1):
+            proposed, noise = _level(model, books, proposals, other), _noise(proposals, temperature)
+            cost = estimate(model, books, climate, other, proposed) + noise
             if cost < least:
-                chosen, level, least = other, proposed, cost
+                chosen, level, luck, least = other, proposed, noise, cost
     if chosen >= 0:
-        _shift(model, state, climate, chosen, level, True)
+        if switch(model, books, mirror, climate, chosen, level) + luck < min(again, nothing):
+            return
+        switch(model, books, mirror, climate, chosen, 0.0)
+    if again < nothing:
+        switch(model, books, mirror, climate, move, old_level)
+
+
+@bare_inner
+def _add(
+    model: Model, books: Books, mirror: Mirror, proposals: Proposals, climate: Climate, move: int
+) -> None:
+    """Perhaps switch a move on. One that costs more than its secret's price sleeps for a while."""
+    temperature = _temperature(model, books, climate, move)
+    level, allowed = (
+        _level(model, books, proposals, move),
+        _noise(proposals, temperature) - _noise(proposals, temperature),
+    )
+    cost = estimate(model, books, climate, move, level)
+    if cost < allowed:
+        cost = switch(model, books, mirror, climate, move, level)
+        if cost < allowed:
+            return
+        switch(model, books, mirror, climate, move, 0.0)
+    if climate.kink < 1:
+        account = books.accounts[model.moves.secret[move]]
+        price = account[WEIGHT] * account[SCALE] * model.moves.gains[move] * level
+        sleep = min(4 * max(cost, 0.0) / (price + 2 * temperature), _LONGEST_SLEEP)
+        proposals.wake[move] = climate.sweep + int(sleep * (0.5 + _random(proposals)))
 
 
 @bare_kernel
-def sweep(model: Model, state: State, climate: Climate, order: Int64s, stop: Int64s) -> None:
-    """Reconsider each move in `order`. One that costs several times its secret's price sleeps for a while."""
-    accounts, secrets = state.accounts, len(model.rival_starts) - 1
-    for pattern in range(len(accounts)):
-        accounts[pattern, COST] = _cost(accounts, np.uint32(pattern), accounts[pattern, MARGIN], secrets, climate)
+def sweep(
+    model: Model,
+    books: Books,
+    mirror: Mirror,
+    proposals: Proposals,
+    climate: Climate,
+    order: Int64s,
+    stop: Int64s,
+) -> None:
+    """Price every account under this climate, then reconsider each move in `order`."""
+    accounts = books.accounts
+    for pattern in range(u32(len(accounts))):
+        accounts[pattern, COST] = cost_at(
+            accounts, pattern, accounts[pattern, MARGIN], model.constraints, climate
+        )
     for move in order:
         if atomic_load(stop, 0):
             return
-        if state.levels[move] > 0:
-            _replace(model, state, climate, move)
-        elif state.wake[move] <= climate.sweep:
-            level = _propose(model, state, move)
-            if level > 0:
-                cost = _shift(model, state, climate, move, level, False)
-                secret = model.moves.secret[move]
-                if cost + _noise(state, climate) < _noise(state, climate):
-                    _shift(model, state, climate, move, level, True)
-                elif climate.kink < 1:
-                    price = accounts[secret, WEIGHT] * accounts[secret, SCALE] * model.gains[move] * level
-                    sleep = 4 * cost / (price + 2 * climate.temperature + 1e-12)
-                    state.wake[move] = climate.sweep + int(min(sleep, _LONGEST_SLEEP) * (0.5 + _random(state)))
-
-
-@bare_kernel
-def adopt(model: Model, state: State, climate: Climate, levels: Floats) -> None:
-    """Bring the chain to these levels, switching moves off before switching others on."""
-    for switching_on in range(2):
-        for move in range(len(levels)):
-            change = levels[move] if switching_on else -state.levels[move]
-            if change != 0 and levels[move] != state.levels[move]:
-                _shift(model, state, climate, move, change, True)
+        if books.levels[move] > 0:
+            _replace(model, books, mirror, proposals, climate, move)
+        elif proposals.wake[move] <= climate.sweep:
+            _add(model, books, mirror, proposals, climate, move)

@@ -5,15 +5,19 @@ from __future__ import annotations
 import numpy as np
 
 from ppum_sql.hiding.problem import Problem
-from ppum_sql.hiding.sequences.census import Census, containments
+from ppum_sql.hiding.sequences.census import Census, containments, sharing
 from ppum_sql.hiding.sequences.editing import Editor
 from ppum_sql.model.arrays import Bools, Int64s, gather, owners
 
-_SECRETS_STUDIED = 200
+_SECRETS_STUDIED, _ENTRIES_STUDIED = 200, 50_000_000
 
 
-def _largest_excesses(editor: Editor) -> list[int]:
-    order = np.argsort(-editor.excess, kind="stable")[:_SECRETS_STUDIED]
+def _largest_excesses(problem: Problem, editor: Editor) -> list[int]:
+    """The secrets worth studying one by one, few enough to take a small share of the run."""
+    entries = 1 + len(problem.others.items) + len(editor.table.items)
+    order = np.argsort(-editor.excess, kind="stable")[
+        : min(1 + _ENTRIES_STUDIED // entries, _SECRETS_STUDIED)
+    ]
     return [int(secret) for secret in order[editor.excess[order] > 0]]
 
 
@@ -31,24 +35,29 @@ def find_doomed(problem: Problem, editor: Editor) -> Bools:
     if table.by_support:
         doomed[outer[ceilings[inner] < problem.threshold]] = True
         return doomed
-    for secret in _largest_excesses(editor):
+    for secret in _largest_excesses(problem, editor):
         own = secrets.items[secrets.offsets[secret] : secrets.offsets[secret + 1]]
         members = outer[inner == secret]
         if len(members) and not np.isin(own, negative).any():
             supersets = others.take(members)
-            further = table._replace(unit_utility=np.where(np.isin(table.items, own), 0, np.maximum(table.unit_utility, 0)))
+            further = table._replace(
+                unit_utility=np.where(np.isin(table.items, own), 0, np.maximum(table.unit_utility, 0))
+            )
             extra = Census(supersets).totals(further, editor.sequence_of[editor.pairs_of(secret)])
             shared = np.bincount(owners(supersets.offsets)[np.isin(supersets.items, own)])
             doomed[members[(shared == len(own)) & (extra < problem.threshold - ceilings[secret])]] = True
     return doomed
 
 
-def _groups(freedom: list[int], queues: list[list[int]], covers: list[set[int]], need: int) -> list[list[int]]:
+def _groups(
+    freedom: list[int], queues: list[list[int]], covers: list[set[int]], need: int
+) -> list[list[int]]:
     """Disjoint groups that draw on every queue and have less than `need` freedom in all.
 
     Queue q lists, by descending freedom, the patterns whose `covers` has q.
     """
-    groups, used = [], set()
+    groups: list[list[int]] = []
+    used: set[int] = set()
     while True:
         group: list[int] = []
         for index, queue in enumerate(queues):
@@ -76,14 +85,13 @@ def count_conflicts(problem: Problem, editor: Editor, doomed: Bools) -> int:
     if not table.by_support or others.size == 0:
         return 0
     free, slack, conflicts = ~doomed, others.utility - problem.threshold, 0
-    for secret in _largest_excesses(editor):
+    for secret in _largest_excesses(problem, editor):
         own = np.unique(secrets.items[secrets.offsets[secret] : secrets.offsets[secret + 1]])
         sequences = editor.sequence_of[editor.pairs_of(secret)]
         offsets, lines = gather(table.offsets, sequences)
         plain = sequences[np.add.reduceat(np.isin(table.items[lines], own), offsets[:-1]) == len(own)]
         need = int(editor.excess[secret]) - (len(sequences) - len(plain))
-        shares = np.logical_or.reduceat(np.isin(others.items, own), others.offsets[:-1])
-        members: Int64s = np.flatnonzero(free & shares & (slack < need))
+        members: Int64s = np.flatnonzero(free & sharing(others, own) & (slack < need))
         candidates = others.take(members)
         freedom = slack[members] + len(plain) - Census(candidates).totals(table, plain)
         order = np.argsort(-freedom, kind="stable")

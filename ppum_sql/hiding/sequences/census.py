@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ppum_sql.kernels import atomic_load, bare_inner, bare_kernel, cores, run_workers
 from ppum_sql.hiding.sequences.matching import Matcher, Table, advance, open_sequence
-from ppum_sql.model.arrays import Int32s, Int64s, Kind, Lines, PatternSet, offsets_of, owners
+from ppum_sql.kernels import atomic_load, bare_kernel, cores, inlined, run_workers
+from ppum_sql.model.arrays import Bools, Int32s, Int64s, Kind, Lines, PatternSet, offsets_of, owners
 
 _CHILD, _LAST_CHILD, _LOW, _HIGH, _LINE = range(5)
 _CHILDREN_PER_LINE = 8
@@ -40,7 +40,9 @@ class Tree(NamedTuple):
             count += len(distinct)
         parents, codes = np.divmod(np.concatenate(levels), base)
         children = 1 + offsets_of(np.bincount(parents[1:], minlength=count))
-        return cls(codes, children, offsets_of(np.bincount(nodes, minlength=count)), np.argsort(nodes, kind="stable"))
+        return cls(
+            codes, children, offsets_of(np.bincount(nodes, minlength=count)), np.argsort(nodes, kind="stable")
+        )
 
 
 class Holdings(NamedTuple):
@@ -51,7 +53,7 @@ class Holdings(NamedTuple):
     values: Int64s
 
 
-@bare_inner
+@inlined
 def _next_child(table: Table, tree: Tree, frames: Int64s, depth: int, end: int) -> int:
     """The frame's next child to try, or -1. A frame with a LINE skips to the items that the sequence has."""
     child, last, line = frames[depth, _CHILD], frames[depth, _LAST_CHILD], frames[depth, _LINE]
@@ -97,9 +99,16 @@ def _walk(
         while True:
             if high > low and tree.children[node + 1] > tree.children[node]:
                 depth += 1
-                frames[depth, _CHILD], frames[depth, _LAST_CHILD] = tree.children[node], tree.children[node + 1]
+                frames[depth, _CHILD], frames[depth, _LAST_CHILD] = (
+                    tree.children[node],
+                    tree.children[node + 1],
+                )
                 many = tree.children[node + 1] - tree.children[node] > _CHILDREN_PER_LINE * (end - start)
-                frames[depth, _LOW], frames[depth, _HIGH], frames[depth, _LINE] = low, high, start if many else -1
+                frames[depth, _LOW], frames[depth, _HIGH], frames[depth, _LINE] = (
+                    low,
+                    high,
+                    start if many else -1,
+                )
             node = -1
             while depth >= 0 and node < 0:
                 node = _next_child(table, tree, frames, depth, end)
@@ -131,7 +140,9 @@ class Census:
         self._patterns = patterns
         self._tree = Tree.of(patterns)
 
-    def _take(self, table: Table, sequences: Int64s | None, holdings: Holdings | None) -> tuple[Int64s, Int64s]:
+    def _take(
+        self, table: Table, sequences: Int64s | None, holdings: Holdings | None
+    ) -> tuple[Int64s, Int64s]:
         patterns, counts = self._patterns, np.zeros(len(table.offsets) - 1, np.int64)
         filled = holdings or Holdings(counts[:0], np.empty(0, np.int32), counts[:0])
         parts = []
@@ -139,7 +150,9 @@ class Census:
         def work(mine: Int64s, stop: Int64s) -> None:
             totals = np.zeros(patterns.size, np.int64)
             frames = np.empty((patterns.lengths.max(initial=0) + 1, _LINE + 1), np.int64)
-            _walk(table, self._tree, (Matcher.of(table, patterns), frames), mine, (totals, counts, filled), stop)
+            _walk(
+                table, self._tree, (Matcher.of(table, patterns), frames), mine, (totals, counts, filled), stop
+            )
             parts.append(totals)
 
         spread(work, np.arange(len(counts)) if sequences is None else sequences)
@@ -155,6 +168,11 @@ class Census:
         holdings = Holdings(offsets, np.empty(offsets[-1], np.int32), np.empty(offsets[-1], np.int64))
         self._take(table, sequences, holdings)
         return holdings
+
+
+def sharing(patterns: PatternSet, items: Int32s) -> Bools:
+    """Which of the patterns have one of these items."""
+    return np.diff(np.searchsorted(np.flatnonzero(np.isin(patterns.items, items)), patterns.offsets)) > 0
 
 
 def utilities(kind: Kind, lines: Lines, units: Int64s, patterns: PatternSet) -> Int64s:

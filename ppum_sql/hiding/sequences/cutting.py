@@ -8,6 +8,7 @@ import numpy as np
 
 from ppum_sql.hiding.sequences.matching import Matcher, Table, advance, code_at, run_of
 from ppum_sql.kernels import bare_inner
+from ppum_sql.mining.sequences.casts import i64
 from ppum_sql.model.arrays import Floats, Int64s, PatternSet
 
 _ELEMENT, _LINE, _ORIGIN, _LAYER = range(4)
@@ -30,10 +31,12 @@ class Cutter(NamedTuple):
 
 
 @bare_inner
-def _add_layer(table: Table, cutter: Cutter, patterns: PatternSet, pattern: int, entry: int, top: int) -> tuple[int, int]:
+def _add_layer(
+    table: Table, cutter: Cutter, patterns: PatternSet, pattern: int, entry: int, top: int
+) -> tuple[int, int]:
     """List from `top` on the places of the element that starts at `entry`. Returns the next entry and top."""
     matcher, places, costs = cutter.matcher, cutter.places, cutter.costs
-    low, high, stop = np.int64(0), np.int64(1), entry
+    low, high, stop = i64(0), i64(1), entry
     while stop < patterns.offsets[pattern + 1] and patterns.elements[stop] == patterns.elements[entry]:
         low, high = high, advance(table, matcher, low, high, code_at(patterns, pattern, stop))[0]
         stop += 1
@@ -41,7 +44,7 @@ def _add_layer(table: Table, cutter: Cutter, patterns: PatternSet, pattern: int,
         places[place, _ELEMENT], places[place, _LAYER] = matcher.elements[low + place - top], top
         costs[place, _COST] = np.inf
     for member in range(entry, stop):
-        line, end = run_of(table, matcher, np.int64(patterns.items[member]))
+        line, end = run_of(table, matcher, i64(patterns.items[member]))
         for place in range(top, top + high - low):
             while table.elements[line] < places[place, _ELEMENT]:
                 line += 1
@@ -77,7 +80,7 @@ def cut(table: Table, cutter: Cutter, patterns: PatternSet, pattern: int, apply:
     """
     places, costs = cutter.places, cutter.costs
     places[0, _ELEMENT], costs[0, _REACHED] = -1, 0.0
-    entry, low, high = patterns.offsets[pattern], np.int64(0), np.int64(1)
+    entry, low, high = patterns.offsets[pattern], i64(0), i64(1)
     least, ending = np.inf, (low, low, low)
     while entry < patterns.offsets[pattern + 1]:
         entry, top = _add_layer(table, cutter, patterns, pattern, entry, high)

@@ -10,6 +10,7 @@ from ppum_sql.hiding.sequences.census import Census, Holdings
 from ppum_sql.hiding.sequences.cutting import Cutter, cut, lower_item
 from ppum_sql.hiding.sequences.matching import Table, open_sequence, run_of, worth
 from ppum_sql.kernels import atomic_load, bare_inner, bare_kernel, run_workers
+from ppum_sql.mining.sequences.casts import flag, i64
 from ppum_sql.model.arrays import Floats, Int64s, PatternSet, offsets_of, owners
 
 _MAX_TRIALS = 128
@@ -36,7 +37,7 @@ def _worth(draft: Draft, secret: int) -> int:
 def _recount(draft: Draft, sequence: int) -> None:
     held = draft.held
     for pair in range(held.offsets[sequence], held.offsets[sequence + 1]):
-        value = _worth(draft, np.int64(held.patterns[pair]))
+        value = _worth(draft, i64(held.patterns[pair]))
         draft.excess[held.patterns[pair]] += value - held.values[pair]
         held.values[pair] = value
 
@@ -46,7 +47,7 @@ def _affordable(draft: Draft, sequence: int, spend: bool) -> bool:
     """Whether no secret has risen since the last recount or, with `spend`, none past its ceiling."""
     held = draft.held
     for pair in range(held.offsets[sequence], held.offsets[sequence + 1]):
-        secret = np.int64(held.patterns[pair])
+        secret = i64(held.patterns[pair])
         if _worth(draft, secret) - held.values[pair] > (max(-draft.excess[secret], 0) if spend else 0):
             return False
     return True
@@ -93,15 +94,15 @@ def _try(draft: Draft, secret: int, way: int) -> int:
     for line in range(matcher.span[0], matcher.span[1]):
         table.units[line] = draft.before[line]
     if way == _BREAK:
-        cut(table, draft.cutter, secrets, secret, np.bool_(True))
+        cut(table, draft.cutter, secrets, secret, flag(True))
     entries = range(secrets.offsets[secret], secrets.offsets[secret + 1] if way in (_SHAVE, _STRIP) else 0)
     for entry in entries:
-        lower_item(table, matcher, np.int64(secrets.items[entry]), np.int64(1))
+        lower_item(table, matcher, i64(secrets.items[entry]), i64(1))
     value = _worth(draft, secret)
     for entry in entries:
-        first, stop = run_of(table, matcher, np.int64(secrets.items[entry]))
+        first, stop = run_of(table, matcher, i64(secrets.items[entry]))
         if way == _STRIP and stop - first > _MAX_TRIALS:
-            lower_item(table, matcher, np.int64(secrets.items[entry]), np.int64(0))
+            lower_item(table, matcher, i64(secrets.items[entry]), i64(0))
             value = _worth(draft, secret)
         elif way == _STRIP:
             for line in range(first, stop):
@@ -121,7 +122,7 @@ def _price(draft: Draft, secret: int, sequences: Int64s, deletions: Floats, stop
     for index in range(len(sequences)):
         if not atomic_load(stop, 0):
             open_sequence(draft.table, draft.cutter.matcher, sequences[index])
-            deletions[index] = cut(draft.table, draft.cutter, draft.secrets, secret, np.bool_(False))
+            deletions[index] = cut(draft.table, draft.cutter, draft.secrets, secret, flag(False))
 
 
 @bare_kernel
@@ -137,7 +138,7 @@ def _lower(draft: Draft, secret: int, sequences: Int64s, deep: bool, kept: Int64
         open_sequence(table, matcher, sequence)
         for line in range(matcher.span[0], matcher.span[1]):
             draft.before[line] = table.units[line]
-        least, choice = _worth(draft, secret), np.int64(_UNTOUCHED)
+        least, choice = _worth(draft, secret), i64(_UNTOUCHED)
         enough = least - draft.excess[secret]
         for way in range(_BREAK if table.by_support else _SHAVE, _STRIP + 1):
             value = _try(draft, secret, way)
@@ -220,7 +221,9 @@ class Editor:
         """Undo the edits that hide nothing, and then those that the ceilings have room for."""
         draft.before[:] = self.table.units
         edited = edited_sequences(self.table, draft.table.units)
-        run_workers(lambda _, stop: [_settle(draft, edited, True, s, self._kept, stop) for s in (False, True)])
+        run_workers(
+            lambda _, stop: [_settle(draft, edited, True, s, self._kept, stop) for s in (False, True)]
+        )
 
 
 def shortfall(draft: Draft) -> int:

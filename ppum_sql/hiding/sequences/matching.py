@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ppum_sql.kernels import bare_inner
+from ppum_sql.kernels import bare_inner, inlined
+from ppum_sql.mining.sequences.casts import i64, u64
 from ppum_sql.model.arrays import Bools, Int32s, Int64s, Kind, Lines, PatternSet, owners
 
 LOWEST = -(2**63)
@@ -82,54 +83,54 @@ def open_sequence(table: Table, matcher: Matcher, sequence: int) -> None:
         line = table.run_end[line]
 
 
-@bare_inner
+@inlined
 def run_of(table: Table, matcher: Matcher, item: int) -> tuple[int, int]:
     """The range of the item's lines in the open sequence, deleted ones included."""
-    line = matcher.runs[np.uint64(item)]
+    line = matcher.runs[u64(item)]
     if matcher.span[0] <= line < matcher.span[1]:
-        return line, table.run_end[np.uint64(line)]
+        return line, table.run_end[u64(line)]
     return 0, 0
 
 
-@bare_inner
+@inlined
 def code_at(patterns: PatternSet, pattern: int, entry: int) -> int:
     """Twice the entry's item, plus 1 if it opens an element."""
     opens = entry == patterns.offsets[pattern] or patterns.elements[entry] != patterns.elements[entry - 1]
     return int(2 * patterns.items[entry] + opens)
 
 
-@bare_inner
+@inlined
 def advance(table: Table, matcher: Matcher, low: int, high: int, code: int) -> tuple[int, int]:
     """Extend the prefix with the ends `low:high`, writing the new ends from `high` on.
 
     Returns where they stop, and their best utility.
     """
     first, stop = run_of(table, matcher, code >> 1)
-    line, end, top, one = np.uint64(first), np.uint64(low), np.uint64(high), np.uint64(1)
+    line, end, top, one = u64(first), u64(low), u64(high), u64(1)
     before = best = LOWEST
-    while line < np.uint64(stop):
+    while line < u64(stop):
         element, utility, present = table.elements[line], 0, False
-        while line < np.uint64(stop) and table.elements[line] == element:
+        while line < u64(stop) and table.elements[line] == element:
             utility += table.units[line] * table.unit_utility[line]
             present |= table.units[line] > 0
             line += one
-        while end < np.uint64(high) and matcher.elements[end] < element:
+        while end < u64(high) and matcher.elements[end] < element:
             before = max(before, matcher.values[end])
             end += one
         start = before
         if not code & 1:
-            start = matcher.values[end] if end < np.uint64(high) and matcher.elements[end] == element else LOWEST
+            start = matcher.values[end] if end < u64(high) and matcher.elements[end] == element else LOWEST
         if present and start != LOWEST:
             matcher.elements[top], matcher.values[top] = element, start + utility
             best = max(best, start + utility)
             top += one
-    return int(np.int64(top)), 1 if table.by_support else best
+    return (i64(top)), 1 if table.by_support else best
 
 
 @bare_inner
 def best_occurrence(table: Table, matcher: Matcher, patterns: PatternSet, pattern: int) -> int:
     """The pattern's utility in the open sequence (by support, 1), or LOWEST if it does not occur."""
-    low, high, best = np.int64(0), np.int64(1), 0
+    low, high, best = i64(0), i64(1), 0
     for entry in range(patterns.offsets[pattern], patterns.offsets[pattern + 1]):
         top, best = advance(table, matcher, low, high, code_at(patterns, pattern, entry))
         if top == high:

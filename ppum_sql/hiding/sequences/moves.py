@@ -11,7 +11,8 @@ from ppum_sql.hiding.sequences.cutting import Cutter, cut, lower_item
 from ppum_sql.hiding.sequences.editing import Editor
 from ppum_sql.hiding.sequences.matching import LOWEST, Table, best_occurrence, open_sequence, run_of, worth
 from ppum_sql.kernels import atomic_load, bare_inner, bare_kernel
-from ppum_sql.model.arrays import Floats, Int32s, Int64s, PatternSet, gather, offsets_of, owners
+from ppum_sql.mining.sequences.casts import flag, i64, u64
+from ppum_sql.model.arrays import Floats, Int32s, Int64s, PatternSet, offsets_of, owners
 
 SEQUENCE, SECRET, ENTRY, WAY, DIGEST, EDITS, GAIN, MASK, TOUCHES = range(9)
 """The columns of a table of trials. The first four say what to try, and `_probe` fills in the rest."""
@@ -20,6 +21,7 @@ _CUT_ITEM, _SHAVE_ITEM, _SHAVE_LARGEST, _DELETE_LARGEST, _CUT_FEWEST = range(5)
 _MIXED_CUTS = 6
 _AVOIDED = 1000.0
 _ITEMS_TRIED = 12
+_PAIRS_PER_BATCH = 50_000
 
 
 class Moves(NamedTuple):
@@ -31,6 +33,8 @@ class Moves(NamedTuple):
 
     sequence: Int64s
     secret: Int64s  # the one that it was made for
+    gains: Int64s  # what it takes from that secret
+    masks: Int64s  # the bits of the items that it edits
     edits: Int64s
     lines: Int64s
     drops: Int64s
@@ -42,17 +46,22 @@ class Moves(NamedTuple):
 @bare_inner
 def scramble(value: int) -> int:
     """A well-mixed, non-negative function of an integer."""
-    mixed = np.uint64(value) * np.uint64(0x9E3779B97F4A7C15)
-    mixed = (mixed ^ (mixed >> np.uint64(32))) * np.uint64(0xD6E8FEB86659FD93)
-    return int(np.int64((mixed ^ (mixed >> np.uint64(32))) >> np.uint64(1)))
+    mixed = u64(value) * u64(0x9E3779B97F4A7C15)
+    mixed = (mixed ^ (mixed >> u64(32))) * u64(0xD6E8FEB86659FD93)
+    return i64((mixed ^ (mixed >> u64(32))) >> u64(1))
 
 
 @bare_inner
 def _make(table: Table, cutter: Cutter, patterns: PatternSet, trial: Int64s) -> None:
     """Edit the open sequence as the trial says. Ways past CUT_FEWEST cut at pseudo-random prices."""
-    matcher, secret, way, item = cutter.matcher, trial[SECRET], trial[WAY], np.int64(patterns.items[trial[ENTRY]])
+    matcher, secret, way, item = (
+        cutter.matcher,
+        trial[SECRET],
+        trial[WAY],
+        i64(patterns.items[trial[ENTRY]]),
+    )
     if way == _SHAVE_ITEM:
-        lower_item(table, matcher, item, np.int64(1))
+        lower_item(table, matcher, item, i64(1))
     elif way in (_SHAVE_LARGEST, _DELETE_LARGEST):
         (first, stop), largest, most = run_of(table, matcher, item), -1, 0
         for line in range(first, stop):
@@ -63,7 +72,7 @@ def _make(table: Table, cutter: Cutter, patterns: PatternSet, trial: Int64s) -> 
     else:
         repeats = False
         for entry in range(patterns.offsets[secret], patterns.offsets[secret + 1]):
-            first, stop = run_of(table, matcher, np.int64(patterns.items[entry]))
+            first, stop = run_of(table, matcher, i64(patterns.items[entry]))
             repeats |= stop - first > 1
             for line in range(first, stop):
                 price = _AVOIDED if way == _CUT_ITEM and patterns.items[entry] != item else 1.0
@@ -71,11 +80,18 @@ def _make(table: Table, cutter: Cutter, patterns: PatternSet, trial: Int64s) -> 
                     price = (1.0 + scramble(line * _MIXED_CUTS + way) % 100) ** 3
                 cutter.prices[line - matcher.span[0]] = price
         if way == _CUT_ITEM or repeats:
-            cut(table, cutter, patterns, secret, np.bool_(True))
+            cut(table, cutter, patterns, secret, flag(True))
 
 
 @bare_inner
-def _undo(table: Table, original: Int64s, cutter: Cutter, patterns: PatternSet, trial: Int64s, out: tuple[Int64s, Int64s, Int64s]) -> None:
+def _undo(
+    table: Table,
+    original: Int64s,
+    cutter: Cutter,
+    patterns: PatternSet,
+    trial: Int64s,
+    out: tuple[Int64s, Int64s, Int64s],
+) -> None:
     """Restore the trial's lines, noting its DIGEST, EDITS and MASK.
 
     `out` is each item's bit, and where to list the lines and their drops unless that is empty.
@@ -83,7 +99,7 @@ def _undo(table: Table, original: Int64s, cutter: Cutter, patterns: PatternSet, 
     bits, lines, drops = out
     trial[DIGEST] = trial[EDITS] = trial[MASK] = 0
     for entry in range(patterns.offsets[trial[SECRET]], patterns.offsets[trial[SECRET] + 1]):
-        first, stop = run_of(table, cutter.matcher, np.int64(patterns.items[entry]))
+        first, stop = run_of(table, cutter.matcher, i64(patterns.items[entry]))
         for line in range(first, stop):
             if table.units[line] != original[line]:
                 if len(lines):
@@ -107,7 +123,9 @@ class _Bench(NamedTuple):
 
 
 @bare_kernel
-def _probe(bench: _Bench, trials: Int64s, sequences: Int64s, starts: Int64s, moves: Moves, stop: Int64s) -> None:
+def _probe(
+    bench: _Bench, trials: Int64s, sequences: Int64s, starts: Int64s, moves: Moves, stop: Int64s
+) -> None:
     """Make and undo the trials `starts[s]:starts[s + 1]` of each sequence s.
 
     If `moves` is empty, find their GAIN, and how many holdings they may touch. Otherwise fill it, a move per
@@ -124,17 +142,21 @@ def _probe(bench: _Bench, trials: Int64s, sequences: Int64s, starts: Int64s, mov
             _make(table, cutter, patterns, trial)
             trial[GAIN] -= worth(table, cutter.matcher, patterns, trial[SECRET])
             if len(lines):
-                at, lines, drops = moves.effects[index], lines[moves.edits[index] :], drops[moves.edits[index] :]
+                at, lines, drops = (
+                    moves.effects[index],
+                    lines[moves.edits[index] :],
+                    drops[moves.edits[index] :],
+                )
                 for pair in range(held.offsets[sequence], held.offsets[sequence + 1]):
                     if masks[pair] & trial[MASK]:
-                        best = best_occurrence(table, cutter.matcher, patterns, np.int64(held.patterns[pair]))
+                        best = best_occurrence(table, cutter.matcher, patterns, i64(held.patterns[pair]))
                         moves.pairs[at] = pair
                         moves.amounts[at] = np.inf if best == LOWEST else held.values[pair] - best
                         at += 1
             _undo(table, original, cutter, patterns, trial, (bits, lines, drops))
             touches, mask = 0, trial[MASK]
             if len(lines) == 0 and trial[GAIN] > 0:
-                for pair in range(np.uint64(held.offsets[sequence]), np.uint64(held.offsets[sequence + 1])):
+                for pair in range(u64(held.offsets[sequence]), u64(held.offsets[sequence + 1])):
                     touches += masks[pair] & mask != 0
                 trial[TOUCHES] = touches
 
@@ -157,58 +179,95 @@ def _trials(editor: Editor, pairs: Int64s) -> Int64s:
     return trials
 
 
-def _shortlist(trials: Int64s, excess: Int64s, limit: int) -> Int64s:
-    """The distinct useful trials. Past `limit` touches in all, those with the most for their gain are dropped.
+def spent_before(groups: Int32s | Int64s, ranks: Floats, shares: Floats) -> Floats:
+    """For each entry, the sum of the shares, each at most 1, of its group's entries of lower rank."""
+    order = np.lexsort((ranks, groups))
+    capped, spent = np.minimum(shares[order], 1), np.empty(len(order))
+    ahead = np.cumsum(capped) - capped
+    spent[order] = ahead - ahead[np.searchsorted(groups[order], groups[order])]
+    return spent
 
-    Each secret keeps the same multiple of its excess.
-    """
+
+def _distinct(trials: Int64s) -> Int64s:
+    """The first of each set of useful trials that make the same edits."""
     trials = trials[trials[:, GAIN] > 0]
-    order = np.lexsort((trials[:, TOUCHES] / trials[:, GAIN], trials[:, SECRET]))
-    secret = trials[order, SECRET]
-    share = np.minimum(trials[order, GAIN] / np.maximum(excess[secret], 1), 1)
-    ahead = np.cumsum(share) - share
-    order = order[np.argsort(ahead - ahead[np.searchsorted(secret, secret)], kind="stable")]
-    order = order[np.sort(np.unique(trials[order, DIGEST], return_index=True)[1])]
-    return trials[np.sort(order[np.cumsum(trials[order, TOUCHES]) <= limit])]
+    return trials[np.sort(np.unique(trials[:, DIGEST], return_index=True)[1])]
 
 
-def build_moves(editor: Editor, pairs: Int64s, patterns: PatternSet, held: Holdings, limit: int) -> Moves:
+def _shortlist(trials: Int64s, excess: Int64s, limit: int) -> Int64s:
+    """The trials that touch least for their gain, up to `limit` touches: as many excesses' worth per secret."""
+    secret, gain, touches = trials.T[[SECRET, GAIN, TOUCHES]]
+    order = np.argsort(spent_before(secret, touches / gain, gain / excess[secret]), kind="stable")
+    return trials[np.sort(order[np.cumsum(touches[order]) <= limit])]
+
+
+def mask_holdings(editor: Editor, patterns: PatternSet, held: Holdings) -> tuple[Int64s, Int64s]:
+    """A bit for each item that some secret has, and the bits of each holding's pattern."""
+    items = np.unique(editor.secrets.items)
+    bits = np.zeros(max(editor.table.n_items, int(patterns.items.max()) + 1), np.int64)
+    bits[items] = 1 << (np.arange(len(items)) % 63)
+    return bits, np.bitwise_or.reduceat(bits[patterns.items], patterns.offsets[:-1])[held.patterns]
+
+
+def build_moves(
+    editor: Editor,
+    pairs: Int64s,
+    patterns: PatternSet,
+    held: Holdings,
+    marks: tuple[Int64s, Int64s],
+    limit: int,
+) -> Moves:
     """The moves for the given holdings of secrets, with at most `limit` effects on `held`.
 
-    `patterns` starts with the editor's secrets, and `held` is its census.
+    `patterns` starts with the editor's secrets, `held` is its census, and `marks` comes from `mask_holdings`.
     """
-    table, items = editor.table, np.unique(editor.secrets.items)
-    bits = np.zeros(max(table.n_items, int(patterns.items.max()) + 1), np.int64)
-    bits[items] = 1 << (np.arange(len(items)) % 63)
-    masks = np.bitwise_or.reduceat(bits[patterns.items], patterns.offsets[:-1])[held.patterns]
+    table, (bits, masks) = editor.table, marks
 
     def probe(trials: Int64s) -> Moves:
         edits, effects = offsets_of(trials[:, EDITS]), offsets_of(trials[:, TOUCHES])
         lines, drops = np.empty((2, edits[-1]), np.int64)
         changes = np.empty(effects[-1], np.int32), np.empty(effects[-1])
-        moves = Moves(trials[:, SEQUENCE].copy(), trials[:, SECRET].copy(), edits, lines, drops, effects, *changes)
+        sequence, secret, gains, edited = trials.T[[SEQUENCE, SECRET, GAIN, MASK]]
+        moves = Moves(sequence, secret, gains, edited, edits, lines, drops, effects, *changes)
         starts = np.searchsorted(moves.sequence, np.arange(len(table.offsets)))
 
         def work(sequences: Int64s, stop: Int64s) -> None:
-            bench = _Bench(table.having(table.units), table.units, Cutter.of(table, patterns), patterns, bits, held, masks)
+            bench = _Bench(
+                table.having(table.units),
+                table.units,
+                Cutter.of(table, patterns),
+                patterns,
+                bits,
+                held,
+                masks,
+            )
             _probe(bench, trials, sequences, starts, moves, stop)
 
         spread(work, np.unique(moves.sequence))
         return moves
 
-    trials = _trials(editor, pairs)
-    probe(trials)
-    moves = probe(_shortlist(trials, editor.excess, limit))
+    useful = []
+    for batch in np.array_split(pairs, 1 + len(pairs) // _PAIRS_PER_BATCH):
+        trials = _trials(editor, batch)
+        probe(trials)
+        useful.append(_distinct(trials))
+    moves = probe(_shortlist(np.concatenate(useful), editor.excess, limit))
     kept = np.flatnonzero(moves.amounts)
-    return moves._replace(effects=np.searchsorted(kept, moves.effects), pairs=moves.pairs[kept], amounts=moves.amounts[kept])
+    return moves._replace(
+        effects=np.searchsorted(kept, moves.effects), pairs=moves.pairs[kept], amounts=moves.amounts[kept]
+    )
 
 
-def apply_moves(table: Table, moves: Moves, levels: Floats) -> Int64s:
-    """The units after making each move to its level, from 0 (not at all) to 1 (in full)."""
-    chosen = np.flatnonzero(levels)
-    offsets, edits = gather(moves.edits, chosen)
-    level, lines, drops = np.repeat(levels[chosen], np.diff(offsets)), moves.lines[edits], moves.drops[edits]
-    drops = np.where(level < 1, np.minimum(np.rint(drops * level).astype(np.int64), drops), drops)
-    units = table.units.copy()
-    np.minimum.at(units, lines, table.units[lines] - drops)
-    return units
+@bare_inner
+def drop_at(drop: int, level: float) -> int:
+    """How many units an edit takes when its move is made to a level from 0 to 1."""
+    return drop if level == 1 else min(int(drop * level + 0.5), drop)
+
+
+@bare_kernel
+def apply_moves(moves: Moves, levels: Floats, original: Int64s, units: Int64s, first: int, stop: int) -> None:
+    """Lower `units` by making each of the moves `first:stop` to its level."""
+    for move in range(first, stop):
+        for edit in range(moves.edits[move], moves.edits[move + 1] if levels[move] > 0 else 0):
+            line = moves.lines[edit]
+            units[line] = min(units[line], original[line] - drop_at(moves.drops[edit], levels[move]))

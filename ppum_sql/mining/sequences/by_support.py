@@ -14,7 +14,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ppum_sql.kernels import bare_inner
+from ppum_sql.kernels import bare_inner, inlined
+from ppum_sql.mining.sequences.casts import i64, u32, u64
 from ppum_sql.mining.sequences.events import Events, Indexes
 from ppum_sql.mining.sequences.stack import CODE, END, FIRST, NODE, START, STOP, TOP, Stack, push
 from ppum_sql.model.arrays import Int64s
@@ -59,10 +60,10 @@ def _count_followers(events: Events, stack: Stack, counter: Counter, node: int) 
     counts, touched, size, rows = counter.counts, counter.touched, 0, 0
     for entry in range(stack.nodes[node, START], stack.nodes[node, STOP]):
         start, end = events.element_end[stack.offsets[entry]], events.offsets[stack.pointers[entry] + 1]
-        rows += np.int64(end) - np.int64(start)
+        rows += i64(end) - i64(start)
         for row in range(start, end):
-            code = np.uint32(2 * events.items[row] + 1)
-            touched[np.uint32(size)] = code
+            code = u32(2 * events.items[row] + 1)
+            touched[u32(size)] = code
             size += counts[code] == 0
             counts[code] += events.previous[row] < start
     return size, rows
@@ -74,21 +75,21 @@ def _place_followers(events: Events, stack: Stack, counter: Counter, depth: int,
     nodes, node, before = stack.nodes, stack.frames[depth, NODE], stack.frames[depth, FIRST] - 1
     for entry in range(nodes[node, START], nodes[node, STOP]):
         start, end = events.element_end[stack.offsets[entry]], events.offsets[stack.pointers[entry] + 1]
-        pointer = np.uint32(entry - nodes[node, START]) if listing else stack.pointers[entry]
+        pointer = u32(entry - nodes[node, START]) if listing else stack.pointers[entry]
         for row in range(start, end):
             item = events.items[row]
-            place = counter.counts[np.uint32(2 * item + 1)]
+            place = counter.counts[u32(2 * item + 1)]
             if place:
                 if listing:
                     counter.directory[counter.shelves[item] + pointer] = row
                 if events.previous[row] < start:
-                    child = np.uint32(before + place)
-                    at = np.uint64(nodes[child, STOP])
+                    child = u32(before + place)
+                    at = u64(nodes[child, STOP])
                     stack.pointers[at], stack.offsets[at] = pointer, row
                     nodes[child, STOP] += 1
 
 
-@bare_inner
+@inlined
 def _repeats_element(events: Events, stack: Stack, depth: int, row: int) -> bool:
     """Whether the element of `row`, which has the prefix's last item, has all of the prefix's last element."""
     end = events.element_end[row]
@@ -114,16 +115,16 @@ def _scan_joiners(events: Events, stack: Stack, counter: Counter, depth: int, si
     for entry in range(nodes[node, START], nodes[node, STOP]):
         counter.state[_VISITS] += 1
         visit, last = counter.state[_VISITS], stack.offsets[entry]
-        end = events.offsets[events.sequence[last] + 1] if counter.repeats else np.uint32(last + 1)
+        end = events.offsets[events.sequence[last] + 1] if counter.repeats else u32(last + 1)
         while last < end:
             rows += 2
-            if last == stack.offsets[entry] or _repeats_element(events, stack, depth, np.int64(last)):
-                rows += np.int64(events.element_end[last]) - np.int64(last)
-                for row in range(np.uint32(last + 1), events.element_end[last]):
+            if last == stack.offsets[entry] or _repeats_element(events, stack, depth, i64(last)):
+                rows += i64(events.element_end[last]) - i64(last)
+                for row in range(u32(last + 1), events.element_end[last]):
                     item = events.items[row]
-                    code = np.uint32(2 * item)
+                    code = u32(2 * item)
                     if size >= 0:
-                        counter.touched[np.uint32(size)] = code
+                        counter.touched[u32(size)] = code
                         size += counts[code] == 0
                         counts[code] += counter.stamps[item] != visit
                         counter.stamps[item] = visit
@@ -143,8 +144,8 @@ def _look_up(events: Events, stack: Stack, counter: Counter, depth: int, thresho
     """Extend the prefix by each sibling that opens an element, through the directory. Returns the steps."""
     nodes, pointers, offsets, starts = stack.nodes, stack.pointers, stack.offsets, counter.starts
     node = stack.frames[depth, NODE]
-    first, end = np.uint64(nodes[node, START]), np.uint64(nodes[node, STOP])
-    size, one = nodes[node, STOP] - nodes[node, START], np.uint64(1)
+    first, end = u64(nodes[node, START]), u64(nodes[node, STOP])
+    size, one = nodes[node, STOP] - nodes[node, START], u64(1)
     for entry in range(first, end):
         starts[pointers[entry]] = events.element_end[offsets[entry]]
     steps = size
@@ -153,19 +154,19 @@ def _look_up(events: Events, stack: Stack, counter: Counter, depth: int, thresho
         if not code & 1 or nodes[sibling, STOP] - nodes[sibling, START] < threshold:
             continue
         shelf = counter.shelves[code >> 1]
-        top = at = np.uint64(stack.frames[depth, TOP])
+        top = at = u64(stack.frames[depth, TOP])
         entry, spare = first, size - threshold
         while entry < end and spare >= 0:
             pointer = pointers[entry]
             last = counter.directory[shelf + pointer]
             pointers[at], offsets[at] = pointer, last
             found = last >= starts[pointer]
-            at += np.uint64(found)
-            spare += np.int64(found) - 1
+            at += u64(found)
+            spare += i64(found) - 1
             entry += one
         steps += size if spare >= 0 else min(size, 2 * (size - threshold) + 8)
         if spare >= 0:
-            support = np.int64(at - top)
+            support = i64(at - top)
             push(stack, depth, code, support, (support, support, support))
             if counter.repeats:
                 for entry in range(top, at):
@@ -187,7 +188,7 @@ def _open_directory(stack: Stack, counter: Counter, depth: int, followers: int, 
         if stack.nodes[child, CODE] & 1:
             counter.shelves[stack.nodes[child, CODE] >> 1] = shelf
             shelf += width
-    for cell in range(np.uint64(shelf)):
+    for cell in range(u64(shelf)):
         counter.directory[cell] = 0
     return True
 
@@ -201,7 +202,7 @@ def extend_by_support(
     `room` is how many more items an extension may take. Below the directory's owner, a pointer is a
     sequence's place in the owner's projection; elsewhere it is the sequence's number.
     """
-    counts, size, rows, steps = counter.counts, np.int64(0), 0, 0
+    counts, size, rows, steps = counter.counts, i64(0), 0, 0
     if depth <= counter.state[_OWNER]:
         counter.state[_OWNER] = _NO_OWNER
         size, rows = _count_followers(events, stack, counter, stack.frames[depth, NODE])
@@ -210,10 +211,10 @@ def extend_by_support(
     if counter.wide:
         size, read = _scan_joiners(events, stack, counter, depth, size)
         steps += 2 * read
-    followers = joiners = np.int64(0)
+    followers = joiners = i64(0)
     for index in range(size):
-        code = np.int64(counter.touched[index])
-        support, counts[code] = np.int64(counts[code]), 0
+        code = i64(counter.touched[index])
+        support, counts[code] = i64(counts[code]), 0
         if support >= threshold:
             start = push(stack, depth, code, support, (support, support, support))
             stack.nodes[stack.frames[depth, END] - 1, STOP] = start
@@ -225,7 +226,7 @@ def extend_by_support(
             events, stack, counter, depth, _open_directory(stack, counter, depth, followers, rows)
         )
     if room > 0 and joiners:
-        _scan_joiners(events, stack, counter, depth, np.int64(-1))
+        _scan_joiners(events, stack, counter, depth, i64(-1))
     for child in range(stack.frames[depth, FIRST], stack.frames[depth, END]):
         counts[stack.nodes[child, CODE]] = 0
     return steps + 2 * rows + size

@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ppum_sql.kernels import bare_inner
+from ppum_sql.kernels import bare_inner, inlined
+from ppum_sql.mining.sequences.casts import i64, u32, u64
 from ppum_sql.mining.sequences.events import Events, Indexes
 from ppum_sql.mining.sequences.stack import CODE, END, FIRST, NODE, START, STOP, Stack, push
 from ppum_sql.model.arrays import Int64s
@@ -48,44 +49,44 @@ class Appraiser(NamedTuple):
         )
 
 
-@bare_inner
-def _note(scratch: Appraiser, code: np.uint32, value: int, rest: int, met: int) -> int:
+@inlined
+def _note(scratch: Appraiser, code: int, value: int, rest: int, met: int) -> int:
     """Count one end of an extension in the current sequence. Returns the new number of codes met."""
     tallies = scratch.tallies
     tallies[code, _ENTRIES] += 1
     if tallies[code, _VISIT] != scratch.visits[0]:
         tallies[code, _VISIT], tallies[code, _BEST] = scratch.visits[0], value
         tallies[code, _REACH] = max(value + rest, 0)
-        scratch.met[np.uint32(met)] = code
+        scratch.met[u32(met)] = code
         return met + 1
     tallies[code, _BEST] = max(tallies[code, _BEST], value)
     tallies[code, _REACH] = max(tallies[code, _REACH], value + rest)
     return met
 
 
-@bare_inner
+@inlined
 def _scan(
     events: Events, stack: Stack, scratch: Appraiser, span: tuple[int, int], depth: int, room: int
 ) -> int:
     """Read backwards the postfix of the sequence whose entries are `span`. Returns the codes met."""
     first, entry = span[0], span[1] - 1
-    largest, before, met, rest = scratch.largest, scratch.before, np.int64(0), np.int64(0)
+    largest, before, met, rest = scratch.largest, scratch.before, i64(0), i64(0)
     if room <= _LARGEST_TRACKED:
         for place in range(room):
             largest[place] = 0
     for signed in range(events.offsets[stack.pointers[first] + 1] - 1, stack.offsets[first], -1):
-        row = np.uint32(signed)
+        row = u32(signed)
         item, utility = events.items[row], events.utilities[row]
         if scratch.alive[item] < depth:
             continue
-        while stack.offsets[np.uint64(entry)] >= row:
+        while stack.offsets[u64(entry)] >= row:
             entry -= 1
         earlier = entry - first
-        if events.element_end[stack.offsets[np.uint64(entry)]] > row:
-            met = _note(scratch, np.uint32(2 * item), stack.values[entry] + utility, rest, met)
+        if events.element_end[stack.offsets[u64(entry)]] > row:
+            met = _note(scratch, u32(2 * item), stack.values[entry] + utility, rest, met)
             earlier -= 1
         if earlier >= 0:
-            met = _note(scratch, np.uint32(2 * item + 1), before[earlier] + utility, rest, met)
+            met = _note(scratch, u32(2 * item + 1), before[earlier] + utility, rest, met)
         if room > _LARGEST_TRACKED:
             rest += max(utility, 0)
         elif room > 0 and utility > largest[room - 1]:
@@ -106,7 +107,7 @@ def _tally(events: Events, stack: Stack, scratch: Appraiser, depth: int, room: i
             best = scratch.before[entry - first] = max(best, stack.values[entry])
             entry += 1
         scratch.visits[0] += 1
-        rows += np.int64(events.offsets[stack.pointers[first] + 1]) - np.int64(stack.offsets[first])
+        rows += i64(events.offsets[stack.pointers[first] + 1]) - i64(stack.offsets[first])
         met, reach = _scan(events, stack, scratch, (first, entry), depth, room), 0
         for index in range(met):
             reach = max(reach, tallies[scratch.met[index], _REACH])
@@ -133,9 +134,9 @@ def _place(events: Events, stack: Stack, cursors: Int64s, node: int) -> None:
         middle, end = events.element_end[offset], events.offsets[pointer + 1]
         if entry + 1 < stop and stack.pointers[entry + 1] == pointer:
             end = events.element_end[stack.offsets[entry + 1]]
-        for row in range(np.uint32(offset + 1), end):
-            code = np.uint32(2 * events.items[row] + (row >= middle))
-            at = np.uint64(cursors[code])
+        for row in range(u32(offset + 1), end):
+            code = u32(2 * events.items[row] + (row >= middle))
+            at = u64(cursors[code])
             if at:
                 stack.pointers[at], stack.offsets[at] = pointer, row
                 stack.values[at] = (best if row >= middle else value) + events.utilities[row]
@@ -153,10 +154,10 @@ def extend_by_utility(
     tallies = scratch.tallies
     size, rows = _tally(events, stack, scratch, depth, room)
     for index in range(size):
-        code = np.int64(scratch.touched[index])
+        code = i64(scratch.touched[index])
         scratch.alive[code >> 1] = depth + (tallies[code, _LOCAL] >= threshold - tallies[code ^ 1, _LOCAL])
     for index in range(size):
-        code = np.int64(scratch.touched[index])
+        code = i64(scratch.touched[index])
         if tallies[code, _BOUND] >= threshold:
             figures = (tallies[code, _UTILITY], tallies[code, _SUPPORT], tallies[code, _BOUND])
             scratch.cursors[code] = push(stack, depth, code, tallies[code, _ENTRIES], figures)

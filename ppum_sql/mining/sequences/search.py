@@ -16,6 +16,7 @@ from ppum_sql.mining.ledger import STEPS, THRESHOLD, Ledger, claim, enlarged, mu
 from ppum_sql.mining.meter import Meter, over_budget
 from ppum_sql.mining.sequences.by_support import Counter, extend_by_support
 from ppum_sql.mining.sequences.by_utility import Appraiser, extend_by_utility
+from ppum_sql.mining.sequences.casts import i64
 from ppum_sql.mining.sequences.events import Events, Singles, index_events
 from ppum_sql.mining.sequences.stack import (
     BOUND,
@@ -68,10 +69,10 @@ def _start(job: Job, stack: Stack, root: int) -> None:
             if valued:
                 stack.values[entry] = events.utilities[row]
             entry += 1
-        row = np.int64(events.following[row])
+        row = i64(events.following[row])
     stack.frames[0, CURSOR] = stack.frames[0, END] = stack.frames[0, TOP] = 0
     figures = (singles.utility[root], singles.support[root], singles.bound[root])
-    push(stack, np.int64(0), 2 * root + 1, entry, figures)
+    push(stack, i64(0), 2 * root + 1, entry, figures)
 
 
 @bare_inner

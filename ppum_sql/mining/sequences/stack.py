@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from ppum_sql.kernels import bare_inner
+from ppum_sql.kernels import bare_inner, inlined
 from ppum_sql.mining.sequences.events import Indexes
 from ppum_sql.model.arrays import Int64s
 
@@ -30,7 +30,7 @@ class Stack(NamedTuple):
     values: Int64s  # for utilities, the best occurrence that ends at the entry; else empty
 
 
-@bare_inner
+@inlined
 def push(stack: Stack, depth: int, code: int, entries: int, figures: tuple[int, int, int]) -> int:
     """Give the frame an extension with its (utility, support, bound). Returns where its entries start."""
     node, start = stack.frames[depth, END], stack.frames[depth, TOP]
