@@ -138,14 +138,14 @@ def _verify_file(db: Backend, run_id: int | None, path: Path) -> Verdict:
             if expected is None:
                 findings.add("error", "release_changed", *changed_release(db, run))
             elif not intact:
-                detail = "other values or columns"
+                detail = "other values, other columns or another row order"
                 if content.rows != expected.rows:
                     detail = f"{content.rows:,} rows, not {expected.rows:,}"
                 message = f"{path.name!r} is not the release of run {run.run_id}: it has {detail}."
                 findings.add("error", "file_changed", message, "Export it again.")
             elif not known:
                 message = f"{path.name!r} has the release's rows, but `export` did not write these bytes."
-                remedy = "Its row order and metadata were not checked. Hand over an export."
+                remedy = "Its metadata was not checked. Hand over an export."
                 findings.add("warning", "not_exported", message, remedy)
             found = handover.exposure(types)
     return _verdict(run, str(path), intact, found, findings)

@@ -9,7 +9,11 @@ import re
 from abc import ABC, abstractmethod
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from ppum_sql.backends import Backend
+from ppum_sql.backends.bulk import read_rows
 from ppum_sql.backends.text import Sql, fill, ident, joined, trusted
 from ppum_sql.errors import PpumError
 from ppum_sql.formats.files import literal, opened_text
@@ -17,7 +21,7 @@ from ppum_sql.model.findings import Findings
 from ppum_sql.model.result import Status
 from ppum_sql.store import catalog
 from ppum_sql.store.catalog import Relation
-from ppum_sql.store.columns import Family, fingerprint
+from ppum_sql.store.columns import Family
 from ppum_sql.store.exports import Content
 from ppum_sql.store.transfer import described, typed
 from ppum_sql.store.verify import Secrets, exposure
@@ -30,11 +34,20 @@ _FORMULA = "^(['\\s]*[=+\\-@\uff1d\uff0b\uff0d\uff20]|'*[\\t\\r\\n])"
 
 
 def content_of(work: Backend, rows: Sql, *context: object) -> Content:
-    """A digest of a query's values as text, its columns' names and whatever `context` they are read in."""
+    """A digest of a query's values as text, in order, with its columns' names and any `context`."""
     columns = described(work, rows)
-    hashed = work.sql("values.hash", text=fingerprint(work, [typed(c.name, "varchar") for c in columns]))
-    count, total = work.one(work.sql("release.digest", hash=hashed, rows=rows))
-    summary = json.dumps([total, [column.name for column in columns], *context])
+    query = work.sql("bulk.select", columns=joined(column.text(work) for column in columns), query=rows)
+    hashes = [(hashlib.sha256(), hashlib.sha256()) for _ in columns]  # two, so that blocks may end anywhere
+    count = 0
+    for block in read_rows(work, query, len(columns)):
+        count += len(block)
+        for values, (of_lengths, of_bytes) in zip(block.columns, hashes, strict=True):
+            texts = values.chunk(0).cast(pa.large_binary())
+            lengths = pc.binary_length(texts).fill_null(-1).to_numpy().astype("<i4")
+            of_lengths.update(lengths.data)
+            of_bytes.update(texts.buffers()[2][: int(lengths.clip(0).sum())])
+    digests = [part.hexdigest() for pair in hashes for part in pair]
+    summary = json.dumps([digests, [column.name for column in columns], *context])
     return Content(count, hashlib.sha256(summary.encode()).hexdigest())
 
 

@@ -14,7 +14,7 @@ from ppum_sql.errors import PpumError
 
 
 class Content(NamedTuple):
-    """What a file holds once its encoding is reversed. The digest does not depend on the rows' order."""
+    """What a file holds once its encoding is reversed."""
 
     rows: int
     digest: str

@@ -19,7 +19,8 @@ SELECT count(*), coalesce(max(total), 0) FROM (SELECT sum(abs(utility)) AS total
 
 -- name: content
 -- What reading the file back must give.
-SELECT record, pos, item, {utility} AS utility FROM entries JOIN {names} AS names USING (id);
+SELECT record, pos, item, {utility} AS utility FROM entries JOIN {names} AS names USING (id)
+ORDER BY record, pos, id;
 
 -- name: basket_lines
 -- The total leaves out negative utilities, so that it bounds every itemset's, as miners assume.

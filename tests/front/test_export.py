@@ -170,6 +170,7 @@ def test_a_renamed_item_in_another_table_is_a_warning(shop):
     [
         ("r.csv", "1,B,6", "1,B,6.2", ["file_changed"]),
         ("r.csv", "1,B,6\n", "", ["file_changed"]),
+        ("r.csv", "1,B,6\n1,C,4", "1,C,4\n1,B,6", ["file_changed"]),
         ("r.csv", ",A,", ",a,", ["file_changed"]),
         ("r.csv", "4,C,10", "4,C,99", ["file_changed", "exposed"]),
         ("r.csv", "\n", ",x\n", ["file_changed"]),
@@ -204,7 +205,7 @@ def test_verify_fails_on_tampered_binary_files(shop):
 def test_a_faithful_file_from_elsewhere_passes_with_a_warning(shop):
     hide(shop)
     rows = shop.rows("SELECT * FROM transactions_sanitized")
-    Path("own.csv").write_text("tid,item,qty\n" + "".join(f"{t},{i},{q}\n" for t, i, q in reversed(rows)))
+    Path("own.csv").write_text("tid,item,qty\n" + "".join(f'{t},"{i}",{q}\n' for t, i, q in sorted(rows)))
     verdict = ppum_sql.verify(shop.conn, file="own.csv")
     assert (verdict.ok, codes(verdict)) == (True, ["not_exported"])
 
