@@ -1,0 +1,40 @@
+"""What a release has stored must open in every later one."""
+
+import hashlib
+
+import ppum_sql
+from ppum_sql.backends.text import SQL_HOME, script
+from ppum_sql.store import schema
+
+RELEASED = {"001.sql": "53d799ac05d3f3e3"}
+DIGESTS = {"duckdb": "18489097594484970191", "postgres": "21871676810734002256"}
+
+
+def test_released_schema_files_never_change():
+    for name, expected in RELEASED.items():
+        words = [statement.render()[0].split() for statement in script(SQL_HOME / "schema" / name)]
+        assert hashlib.sha256(repr(words).encode()).hexdigest()[:16] == expected
+
+
+def test_the_digest_of_a_release_never_changes(shop):
+    ppum_sql.sanitize(shop.conn, [("A",)], 1000)
+    assert shop.value("SELECT release_digest FROM ppum.runs") == DIGESTS[shop.engine]
+
+
+def test_a_migration_keeps_the_runs_and_their_journals(shop, tmp_path, monkeypatch):
+    original = shop.bag("transactions")
+    ppum_sql.sanitize(shop.conn, [("A", "C", "D")], 40, in_place=True)
+    changes = shop.rows("SELECT * FROM ppum.changes")
+    (tmp_path / "next.sql").write_text("CREATE TABLE ppum.later (x INTEGER);")
+    monkeypatch.setattr(schema, "_MIGRATIONS", [*schema._MIGRATIONS, tmp_path / "next.sql"])
+    monkeypatch.setattr(schema, "VERSION", schema.VERSION + 1)
+    ppum_sql.undo(shop.conn)
+    assert shop.value("SELECT version FROM ppum.version") == schema.VERSION
+    assert shop.rows("SELECT * FROM ppum.changes") == changes
+    assert shop.bag("transactions") == original
+
+
+def test_an_empty_schema_is_adopted(shop):
+    shop.run("CREATE SCHEMA ppum")
+    assert ppum_sql.runs(shop.conn) == []
+    assert ppum_sql.sanitize(shop.conn, [("A", "C", "D")], 40).run_id == 1
