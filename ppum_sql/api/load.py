@@ -175,6 +175,9 @@ def load(
             if price_list == target:
                 raise PpumError(f"Rows and profits both go to {str(target)!r}.", "Choose another --profits.")
             _write(db, price_list, work, prices)
+            if dialect and dialect.is_sequence:
+                remedy = f"To mine by utility, pass --qty qty --profits {price_list}."
+                findings.add("note", "sequence_utilities", "Sequences use no quantities by default.", remedy)
         count = (_append if grown else _write)(db, target, work, rows)
         if not count:
             raise PpumError(f"{path.name!r} has no data rows.", "Check how it was made.", "bad_file")

@@ -7,12 +7,14 @@ import functools
 import io
 import json
 import re
+import shutil
 import sys
+import textwrap
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from decimal import Decimal
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TextIO
 
 import click
 
@@ -51,6 +53,26 @@ def printable(text: object) -> str:
     return "".join(c if c.isprintable() or c in "\xa0\u200d" else repr(c)[1:-1] for c in str(text))
 
 
+def wrapped(line: str, stream: TextIO) -> str:
+    """A printable line, broken between words if it goes to a terminal."""
+    if not stream.isatty():
+        return printable(line)
+    width = shutil.get_terminal_size().columns
+    return textwrap.fill(
+        printable(line), width, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
+    )
+
+
+def with_flags(remedy: str) -> str:
+    """A remedy that names this verb's options instead of the function's arguments, unless a policy is in use."""
+    context = click.get_current_context()
+    if context.params.get("policy"):
+        return remedy
+    flags = {option.name: option.opts[0] for option in context.command.params}
+    arguments = r"`(\w+)`|\b(\w+)=True\b|(?<=\s)([a-z]+_[a-z]+)(?=[ .,])"
+    return re.sub(arguments, lambda found: flags.get(found[found.lastindex or 0], found[0]), remedy)
+
+
 def _json(value: Any) -> Iterator[str]:
     """JSON in pieces. The standard encoder can write neither a Decimal exactly nor a stream."""
     if dataclasses.is_dataclass(value):
@@ -83,8 +105,8 @@ def _complain(error: PpumError, as_json: bool) -> None:
     cause, remedy = without_passwords(error.cause), without_passwords(error.remedy)
     if as_json:
         _print_json({"error": {"code": error.code, "message": cause, "remedy": remedy}})
-    lines = "\n".join(map(printable, f"{cause} {remedy}".strip().split("\n")))
-    click.echo(f"{click.style('Error:', fg='red', bold=True)} {lines}", err=True)
+    for line in f"Error: {cause} {with_flags(remedy)}".strip().split("\n"):
+        click.secho(wrapped(line, sys.stderr), fg="red", err=True)
 
 
 def verb(action: Callable[..., Outcome]) -> Callable[..., int]:

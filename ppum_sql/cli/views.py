@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ppum_sql.cli.shell import printable
+from ppum_sql.cli.shell import printable, with_flags, wrapped
 
 if TYPE_CHECKING:
     from ppum_sql.api.export import Exported
@@ -32,7 +32,7 @@ _RUN_FACTS = (
 
 
 def say(text: str, color: str | None = None) -> None:
-    click.secho(printable(text), fg=color, bold=color is not None or None)
+    click.secho(wrapped(text, sys.stdout), fg=color, bold=color is not None or None)
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]], total: int = 0) -> None:
@@ -71,8 +71,10 @@ def _style(heading: str, cell: object) -> str:
 
 def findings(found: Iterable[Finding]) -> None:
     for finding in found:
-        label = click.style(f"{finding.severity} [{finding.code}]:", fg=_COLORS[finding.severity])
-        click.echo(f"{label} {printable(f'{finding.message} {finding.remedy}'.strip())}")
+        label, _, text = wrapped(
+            str(replace(finding, remedy=with_flags(finding.remedy))), sys.stdout
+        ).partition(":")
+        click.echo(f"{click.style(label, fg=_COLORS[finding.severity])}:{text}")
 
 
 def statuses(found: Sequence[Status]) -> None:

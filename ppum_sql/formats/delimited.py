@@ -153,15 +153,16 @@ def _records(path: Path, lines: Lines, delimiter: str) -> Iterator[tuple[pa.Arra
             skipinitialspace=True,
             strict=True,
         )
-        numbers, rows = [], []
+        numbers, flat, ends = [], [], [0]
         try:
             while reader.line_num < len(block):
                 numbers.append(first + reader.line_num)
-                rows.append(next(reader))
+                flat += next(reader)
+                ends.append(len(flat))
         except csv.Error as error:
             remedy = 'Close every quote right before a separator, and write a quote inside quotes as "".'
             raise bad_line(path, numbers[-1], f"has a stray or unclosed quote ({error})", remedy) from error
-        yield pa.array(numbers), pa.array(rows, pa.list_(pa.string()))
+        yield pa.array(numbers), pa.ListArray.from_arrays(ends, pa.array(flat, pa.string()))
 
 
 def read_cells(path: Path, header: Header, options: CsvOptions) -> Iterator[pa.Table]:

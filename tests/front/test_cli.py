@@ -142,6 +142,12 @@ def test_bad_input_gives_a_message_and_a_traceback_only_on_request(duck, ppum):
         assert message in ppum(*arguments, db=duck).err
 
 
+def test_a_remedy_names_the_option_that_fixes_it(db, ppum):
+    db.shop(paper.AS_PRINTED, paper.PROFITS)
+    assert "set --default-profit" in ppum(*HIDE, db=db).err
+    assert "Set --qty to one of" in ppum("check", "--qty", "amount", db=db).out
+
+
 def test_only_a_successful_load_creates_a_database(ppum):
     Path("in.csv").write_text("a,b\n1\n")
     assert "does not exist" in ppum("runs", "--db", "new.duckdb").err
