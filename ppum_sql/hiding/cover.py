@@ -16,6 +16,12 @@ _LEAST_NEIGHBOURS = 5
 """Neighbours mined for each sensitive pattern even without cover, so that its rank can be told."""
 
 
+def _draw(neighbours: Int64s, draws: Floats) -> Int64s:
+    """One of the descending utilities for each draw. The rank test reads the first places, so they are skipped."""
+    skipped = min(2 * len(draws), len(neighbours) // 2)
+    return neighbours[skipped + (draws * (len(neighbours) - skipped)).astype(np.int64)]
+
+
 class Band:
     """The original patterns of two or more items that lie just below the threshold, mined on demand.
 
@@ -63,12 +69,21 @@ class Band:
         if not wanted or half == threshold:
             return ceilings
         if len(near) >= wanted:
-            # The first places are the ones that the rank test reads, so no ceiling is drawn from them.
-            skipped = min(2 * sensitive.size, wanted // 2)
-            drawn = near[skipped + (draws * (wanted - skipped)).astype(np.int64)]
+            drawn = _draw(near[:wanted], draws)
         else:
             drawn = np.maximum(threshold - 1 - (draws * (threshold - half)).astype(np.int64), half)
         return np.where(high, drawn, ceilings)
+
+    def deeper(self, threshold: int, after: Int64s, rivals: PatternSet, draws: Floats) -> Int64s:
+        """New ceilings for patterns that the edits left short of cover, because their neighbours sank too.
+
+        `after` and `rivals` are as in the release. A pattern that has cover, or can get none, keeps `after`.
+        """
+        count, utility = len(after), rivals.utility[rivals.lengths > 1]
+        near = -np.sort(-utility[(utility < threshold) & (2 * utility >= threshold)])[: self._cover * count]
+        if len(near) < 2 * count:
+            return after
+        return np.where(after > near[count - 1], _draw(near, draws), after)
 
     def knows(self, utility: Int64s) -> Bools:
         """Whether every pattern that had at least this utility is high or in the band."""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import math
 from dataclasses import replace
 from importlib import import_module
 from typing import Protocol, cast
@@ -14,13 +13,16 @@ from ppum_sql.errors import HidingError, PpumError
 from ppum_sql.hiding.cover import Band, ranks
 from ppum_sql.hiding.problem import Problem, Solution
 from ppum_sql.hiding.supersets import high_in
-from ppum_sql.model.arrays import Bools, Int64s, Kind, Lines, PatternSet, gather
+from ppum_sql.model.arrays import Bools, Floats, Int64s, Kind, Lines, PatternSet, gather
 from ppum_sql.model.plan import Goal, Plan, Tuning
 from ppum_sql.model.search import Miner
 from ppum_sql.progress import stage
 
 _NAMED = 5
 _PATIENT_ROUNDS = 12
+_DEEPENINGS = 2
+_HASTY = 0.05
+_SEARCHES = ("optimize", "exact")
 
 
 class _Solver(Protocol):
@@ -56,7 +58,7 @@ def _entropy(lines: Lines, goal: Goal, seed: int | None) -> int:
     digest = hashlib.sha256(repr((seed, goal.search.threshold if seed is None else 0)).encode())
     if seed is None:
         for array in (*goal.sensitive[:3], *lines[:5]):
-            digest.update(np.ascontiguousarray(array, array.dtype.newbyteorder("<")))
+            digest.update(np.ascontiguousarray(array, array.dtype.newbyteorder("<")).data)
     return int.from_bytes(digest.digest()[:16])
 
 
@@ -78,36 +80,69 @@ class _Planner:
         self.signed = bool((lines.unit_utility < 0).any())
         self.sensitive = goal.sensitive
         self.others = goal.high.take(~goal.high.among(goal.sensitive))
+        self.rivals = self.others  # the known non-sensitive patterns, as in the latest plan's release
 
     def run(self) -> Plan:
         goal = self.goal
-        aim = self._threshold(goal.start)
         if goal.hide_supersets:
             self._adopt(self.others)
             if goal.search.max_length != goal.max_length:
                 self._adopt(high_in(self.lines, self.lines.units, goal, goal.search.threshold))
-        for attempt in range(2**62):
+        best = self._settle(self._rehearse(self._threshold(goal.start)))
+        for _ in range(_DEEPENINGS):
+            after = best.sensitive_after
+            deeper = self.band.deeper(best.threshold, after, self.rivals, self._draws())
+            was_high = self._after(self.sensitive, goal.start).utility >= best.threshold
+            if not (spotted := was_high & (deeper < after)).any():
+                break
+            try:
+                best = self._settle(best.threshold, np.where(spotted, deeper, best.ceilings))
+            except HidingError:
+                break
+        return best
+
+    def _rehearse(self, aim: int) -> int:
+        """A threshold to aim at. Under a share, a hasty plan tells roughly where the release's will lie."""
+        if not self.goal.threshold.is_share or self.tuning.strategy not in _SEARCHES:
+            return aim
+        ceilings = self._ceilings(aim)
+        units, _ = self._solve(ceilings, replace(self.tuning, strategy="optimize", effort=_HASTY))
+        threshold = self._threshold(units)
+        if self._too_high(self._after(self.sensitive, units).utility, ceilings, threshold):
+            return self._lower(aim, threshold, 0)
+        return aim
+
+    def _lower(self, aim: int, threshold: int, attempt: int) -> int:
+        """The next aim: a little under the release's threshold, which the next plan will lower again.
+
+        A share near the whole total would take very many rounds, so later ones aim much further down.
+        """
+        step = (aim - threshold) * 2 ** max(attempt - _PATIENT_ROUNDS, 0)
+        return max(min(aim - step - (self.goal.search.threshold - threshold) // 16, aim - 1), 1)
+
+    def _settle(self, aim: int, limits: Int64s | None = None) -> Plan:
+        """A plan that holds at its own release's threshold. `limits` cap the first patterns' ceilings."""
+        goal, attempt = self.goal, 0
+        while True:
             ceilings = self._ceilings(aim)
-            units, bound = self._solve(ceilings)
+            if limits is not None:
+                ceilings[: len(limits)] = np.minimum(ceilings[: len(limits)], limits)
+            units, bound = self._solve(ceilings, self.tuning)
             after = self._after(self.sensitive, units)
-            if (after.utility >= aim).any() and (ceilings < aim - 1).any() and self.signed:
+            if self.signed and (after.utility >= aim).any() and (ceilings < aim - 1).any():
+                # Digging for one pattern's cover can raise another beyond repair, and hiding comes first.
                 ceilings = np.full_like(ceilings, aim - 1)
-                units, bound = self._solve(ceilings)
+                units, bound = self._solve(ceilings, self.tuning)
                 after = self._after(self.sensitive, units)
             threshold = self._threshold(units)
             stuck = (after.utility > ceilings) & (after.utility >= threshold)
             if stuck.any():
                 raise self._cannot_hide(stuck)
-            may_surface = self.signed or threshold < goal.search.threshold
-            if (
-                goal.hide_supersets
-                and may_surface
-                and self._adopt(high_in(self.lines, units, goal, threshold))
-            ):
+            may_surface = goal.hide_supersets and (self.signed or threshold < goal.search.threshold)
+            if may_surface and self._adopt(high_in(self.lines, units, goal, threshold)):
                 aim = min(aim, threshold)
             elif threshold < aim and self._too_high(after.utility, ceilings, threshold):
-                # A share near the whole total would take very many rounds, so later ones aim further down.
-                aim = max(aim - (aim - threshold) * 2 ** max(attempt - _PATIENT_ROUNDS, 0), 1)
+                aim, attempt = self._lower(aim, threshold, attempt), attempt + 1
             else:
                 break
         if self.kind is not Kind.ITEMSETS and (after.utility > ceilings).any():
@@ -121,7 +156,7 @@ class _Planner:
             return goal.search.threshold
         if self.kind is Kind.FREQUENT_SEQUENCES:
             held = [np.diff(np.searchsorted(np.flatnonzero(u), lines.offsets)) for u in (lines.units, units)]
-            total = goal.total - np.count_nonzero(held[0]) + np.count_nonzero(held[1])
+            total = goal.total - int(np.count_nonzero(held[0]) - np.count_nonzero(held[1]))
         else:
             total = goal.total - int(((lines.units - units) * lines.unit_utility).sum())
         if total <= 0:
@@ -130,11 +165,13 @@ class _Planner:
                 "Give the threshold as a number, or a greater share.",
                 "cannot_hide",
             )
-        return max(math.ceil(goal.threshold.exact_at(int(total))), 1)
+        return goal.threshold.at(total)
 
     def _ceilings(self, threshold: int) -> Int64s:
-        draws = np.random.default_rng(self.entropy).random(self.sensitive.size)
-        return self.band.ceilings(threshold, self._after(self.sensitive, self.goal.start), draws)
+        return self.band.ceilings(threshold, self._after(self.sensitive, self.goal.start), self._draws())
+
+    def _draws(self) -> Floats:
+        return np.random.default_rng(self.entropy).random(self.sensitive.size)
 
     def _too_high(self, after: Int64s, ceilings: Int64s, threshold: int) -> bool:
         """Whether the release's own threshold calls for a lower ceiling that fixed rows may still allow."""
@@ -179,7 +216,7 @@ class _Planner:
         self.others = self.others.take(~self.others.among(found))
         return True
 
-    def _solve(self, ceilings: Int64s) -> Solution:
+    def _solve(self, ceilings: Int64s, tuning: Tuning) -> Solution:
         goal, others = self.goal, self.others
         sensitive = self._after(self.sensitive, goal.start)
         if (sensitive.utility <= ceilings).all():
@@ -191,7 +228,7 @@ class _Planner:
         lines = self.lines._replace(units=goal.start)
         others = self._after(others, goal.start)
         problem = Problem(self.kind, lines, sensitive, ceilings, others, required, goal.search.threshold)
-        units, bound = self.solver.solve(problem, self.tuning)
+        units, bound = self.solver.solve(problem, tuning)
         return Solution(units if goal.digits is None else _round_down(units, goal.start, goal.digits), bound)
 
     def _report(self, units: Int64s, threshold: int, after: PatternSet, ceilings: Int64s, bound: int) -> Plan:
@@ -200,7 +237,9 @@ class _Planner:
         if broken.any():
             raise self._conflict(goal.protect.take(broken))
         near = self.band.patterns
-        rivals = self._after(PatternSet.join([self.others, near.take(~near.among(after))]), units)
+        self.rivals = rivals = self._after(
+            PatternSet.join([self.others, near.take(~near.among(after))]), units
+        )
         complete = not self.signed and goal.search.max_length == goal.max_length
         return Plan(
             units=units,
@@ -235,9 +274,7 @@ class _Planner:
         rivals = sensitive.take(shares_items) if shares_items.any() else sensitive
         remedies = ["Protect less", "hide less"]
         remedies += ["lower cover"] * (self.tuning.cover > 0)
-        remedies += [
-            "raise effort" if self.tuning.strategy in ("optimize", "exact") else "use strategy optimize"
-        ]
+        remedies += ["raise effort" if self.tuning.strategy in _SEARCHES else "use strategy optimize"]
         return HidingError(
             f"No plan was found that keeps the protected {self._names(broken)} high "
             f"while hiding {self._names(rivals)}.",

@@ -49,6 +49,9 @@ class Task:
     def total(self, units):
         return sum(int(left) * row.profit for row, left in zip(self.rows, units, strict=True))
 
+    def removed(self, units):
+        return sum((r.units - int(left)) * abs(r.profit) for r, left in zip(self.rows, units, strict=True))
+
     def threshold_at(self, units):
         return Threshold.parse(self.threshold, "min_utility").at(self.total(units))
 
@@ -70,12 +73,12 @@ class Task:
     def brute_force(self, protect=()):
         """The least (itemsets lost, utility removed) over every way to lower editable rows, if any hides."""
         choices = product(*(range(row.units + 1) if row.editable else [row.units] for row in self.rows))
-        outcomes = ((self.lost(units), units) for units in choices if self.hides(units))
-        costs = [
-            (len(lost), self.total(self.units) - self.total(units))
-            for lost, units in outcomes
-            if not lost & set(protect)
-        ]
+        others = set(oracle.high(self.mine(self.units), self.threshold)) - set(self.sensitive)
+        costs = []
+        for units in choices:
+            high = set(oracle.high(self.mine(units), self.threshold))
+            if high.isdisjoint(self.sensitive) and high.issuperset(protect):
+                costs.append((len(others - high), self.removed(units)))
         return min(costs, default=None)
 
     def miner(self, search):
@@ -142,4 +145,19 @@ def shop(seed, baskets=300, items=12, sensitive=4):
     ranked = sorted(found, key=lambda itemset: -found[itemset][0])[:80]
     long = [itemset for itemset in ranked if len(itemset) > 1]
     secrets = [long[index] for index in rng.choice(len(long), sensitive, replace=False)]
+    return Task(rows, secrets, found[ranked[-1]][0])
+
+
+def tiny(seed):
+    """Three or four baskets with nine rows, few enough for brute force, and one or two high secrets."""
+    rng = np.random.default_rng(seed)
+    profits = rng.integers(1, 8, 4).tolist()
+    cells = rng.choice(4 * rng.integers(3, 5), 9, replace=False).tolist()
+    units = rng.permutation([1, 1, 1, 1, 1, 2, 2, 3, 4]).tolist()
+    rows = [
+        Row(cell // 4, cell % 4, count, profits[cell % 4]) for cell, count in zip(cells, units, strict=True)
+    ]
+    found = oracle.itemsets([(r.basket, r.item, r.units * r.profit) for r in rows])
+    ranked = sorted(found, key=lambda itemset: -found[itemset][0])[: rng.integers(5, 11)]
+    secrets = [ranked[index] for index in rng.choice(len(ranked), rng.integers(1, 3), replace=False)]
     return Task(rows, secrets, found[ranked[-1]][0])

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ppum_sql.hiding.itemsets.cells import Cells
+from ppum_sql.hiding.itemsets.cells import GONE, Cells
 from ppum_sql.hiding.itemsets.tree import Shelf, Tree, losses, occurrences, tally
 from ppum_sql.hiding.problem import Problem
 from ppum_sql.kernels import kernel
@@ -44,7 +44,8 @@ class Holders:
         self.cells, self.patterns = cells, patterns
         self.tree = Tree.of(patterns, cells.n_items)
         found = occurrences(self.tree, Shelf.of(cells, cells.top), np.arange(len(cells.offsets) - 1))
-        self._offsets = offsets_of(np.bincount(found.patterns, minlength=patterns.size))
+        self.support = np.bincount(found.patterns, minlength=patterns.size)
+        self._offsets = offsets_of(self.support)
         self._baskets = owners(found.offsets)[np.argsort(found.patterns, kind="stable")]
 
     def items(self, index: int) -> Int32s:
@@ -69,7 +70,7 @@ class Case:
         self.ceilings = problem.ceilings.copy()
         self.open: Bools = np.zeros(len(cells.top), np.bool_)  # the cells that a plan may edit
         # Only a negative utility lets an edit raise an itemset, so otherwise the low ones stay low.
-        for secret in np.flatnonzero((problem.sensitive.utility > problem.ceilings) | self.signed):
+        for secret in np.flatnonzero((problem.sensitive.utility > problem.ceilings) | self.signed).tolist():
             grid = self.secrets.grid(secret)
             self.open[grid] = True
             least = cells.floor[grid].sum(axis=1)
@@ -83,8 +84,9 @@ class Case:
         """How many of the other itemsets each basket holds, and the most that each of them could lose."""
         cells = self.cells
         tree = Tree.of(self.problem.others, cells.n_items)
-        baskets = cells.baskets_of(self.open)
-        sums = tally(tree, Shelf.of(cells, np.maximum(cells.top, 0) - np.minimum(cells.floor, 0)), baskets)
+        baskets = cells.baskets_of(self.open | self.signed)
+        worth = np.abs(self.problem.lines.units[cells.lines] * cells.ladder.unit_utility)
+        sums = tally(tree, Shelf.of(cells, np.add.reduceat(worth, cells.ladder.offsets[:-1])), baskets)
         crowd = np.zeros(len(cells.offsets) - 1, np.int64)
         crowd[baskets] = sums.held
         return crowd, sums.utility
@@ -99,7 +101,7 @@ class Case:
         """The other itemsets that a plan can leave below the threshold."""
         others, threshold = self.problem.others, self.problem.threshold
         is_open = np.zeros(self.cells.n_items, np.bool_)
-        is_open[self.cells.items[self.open]] = True
+        is_open[self.cells.items[self.open | self.signed]] = True
         touched = np.logical_or.reduceat(is_open[others.items], others.offsets[:-1])
         return np.flatnonzero(others.utility - self._survey[1] * touched < threshold)
 
@@ -124,7 +126,7 @@ class Case:
         """How far a plan leaves each sensitive itemset above its ceiling."""
         return np.maximum(self.excess - losses(self.secrets.tree, self.cells, utility), 0)
 
-    def score(self, utility: Int64s) -> Score:
+    def score(self, utility: Int64s, removed: int | None = None) -> Score:
         over = self.overshoot(utility)
         lost = losses(self.risked_tree, self.cells, utility) > self.slack
         return Score(
@@ -132,5 +134,13 @@ class Case:
             excess=float(over.sum(dtype=np.float64)),
             broken=int((lost & self.required).sum()),
             lost=int(lost.sum()),
-            removed=self.cells.removed(utility),
+            removed=self.cells.removed(utility) if removed is None else removed,
         )
+
+    def score_units(self, units: Int64s) -> Score:
+        """The score of a plan that is given line by line."""
+        lines, cells = self.problem.lines, self.cells
+        left, starts = units[cells.lines], cells.ladder.offsets[:-1]
+        utility = np.add.reduceat(left * cells.ladder.unit_utility, starts)
+        utility[np.add.reduceat(left, starts) == 0] = GONE
+        return self.score(utility, int(np.abs((lines.units - units) * lines.unit_utility).sum()))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ppum_sql.kernels import bare_inner
+from ppum_sql.kernels import inlined
 from ppum_sql.model.arrays import Bools, Int32s, Int64s, Lines, gather, offsets_of, owners
 
 GONE = -(2**63)
@@ -92,7 +92,7 @@ class Cells(NamedTuple):
         return np.flatnonzero(np.diff(np.searchsorted(np.flatnonzero(chosen), self.offsets)))
 
 
-@bare_inner
+@inlined
 def rung(ladder: Ladder, cell: int, amount: int, upward: bool) -> int:
     """The cut that the cell allows nearest to `amount` (>= 0), from above or below; at most its whole room."""
     cut = 0

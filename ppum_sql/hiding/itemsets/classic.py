@@ -162,7 +162,7 @@ def classic(case: Case, strategy: str) -> Int64s:
     while (broken := (losses(guarded.tree, cells, plan) > slack) & ~fixed).any():
         fixed |= broken
         cells = cells._replace(floor=cells.floor.copy(), deletable=cells.deletable.copy())
-        for index in np.flatnonzero(broken):
+        for index in np.flatnonzero(broken).tolist():
             grid = guarded.grid(index)
             cells.floor[grid], cells.deletable[grid] = cells.top[grid], False
         plan = finish(case, strategy, cells.top, cells)

@@ -15,7 +15,9 @@ T = TypeVar("T")
 _WORTH_A_THREAD = 2_000_000
 
 
-def run_tasks(task: Callable[[int, Int64s], T], count: int, steps: float) -> list[T]:
+def run_tasks(
+    task: Callable[[int, Int64s], T], count: int, steps: float, tick: Callable[[], None] | None = None
+) -> list[T]:
     """`task(index, stop)` for each index, in order. `steps` estimates the work: brief work runs in place."""
     if steps < _WORTH_A_THREAD:
         never = np.zeros(1, np.int64)
@@ -28,5 +30,5 @@ def run_tasks(task: Callable[[int, Int64s], T], count: int, steps: float) -> lis
             if not stop[0]:
                 results[index] = task(index, stop)
 
-    run_workers(work, min(cores(), count))
+    run_workers(work, min(cores(), count), tick)
     return [results[index] for index in range(count)]
