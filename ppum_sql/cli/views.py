@@ -180,9 +180,7 @@ def conclusion(verdict: Verdict) -> None:
 
 def exported(result: Exported) -> None:
     say(f"Exported {result.rows:,} rows of run {result.run_id} to {result.path}.", "green")
-    say(
-        f"Read back and verified: the content is intact, and all {len(result.sensitive):,} secrets are hidden."
-    )
+    say("Read back and verified: the content is intact, and every secret is hidden.")
     say(f"SHA-256 {result.sha256}")
     findings(result.findings)
 
