@@ -121,3 +121,17 @@ def test_utilities_near_the_limit_are_exact():
 def test_nothing_to_find(kind):
     assert search_sequences(baskets_of([]), Search(kind, 1)).size == 0
     assert search_sequences(baskets_of(PAPER), Search(kind, 1000)).size == 0
+
+
+def test_top_k_steps_back_from_a_floor_at_which_patterns_explode():
+    sparse = [(s, p, 30 + s % 5 + 5 * p, 1) for s in range(300) for p in range(2)]
+    dense = [(1000 + s, p, p, 1) for s in range(40) for p in range(30)]
+    rare = [(2000 + s, p, 50 + p, 1) for s in range(45) for p in range(6)]
+    query = Search(FREQUENT, 1, top_k=70, budget=Budget(steps=200_000_000))
+    found = search_sequences(baskets_of(sparse + dense + rare), query)
+    assert sorted(found.support.tolist()) == [45] * 55 + [60] * 15
+
+
+def test_top_k_among_astronomically_many_ties_is_refused():
+    with pytest.raises(BudgetError, match="max_length"):
+        search_sequences(runs(range(40)), Search(FREQUENT, 1, top_k=5, budget=Budget(steps=30_000_000)))

@@ -4,7 +4,7 @@ from examples import paper_experiment
 
 
 def test_the_experiment_draws_four_figures_and_hides_everything(tmp_path, capsys):
-    options = "--rows 20000 --min-support 8 --percent 0.15 --sensitive 2 --longest 3 --repeats 1"
+    options = "--rows 100000 --min-support 30 --percent 0.2 --sensitive 2 --longest 3 --repeats 1"
     paper_experiment.main([*options.split(), "--out", str(tmp_path)])
     rows = [
         line.split(" | ")

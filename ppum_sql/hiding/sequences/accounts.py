@@ -21,7 +21,7 @@ from ppum_sql.model.arrays import Bools, Floats, Int32s, Int64s, PatternSet
 MARGIN, COST, SCALE, WEIGHT = range(4)
 """The columns of `Books.accounts`."""
 
-_READS_PER_MOVE, _READS_PER_MATCH = 10, 12
+_READS_PER_MOVE, _READS_PER_MATCH = 25, 15
 _NUDGE = 0.1  # makes the kink felt at any price and by any excess
 
 

@@ -22,7 +22,7 @@ from ppum_sql.hiding.sequences.accounts import (
 )
 from ppum_sql.hiding.sequences.moves import scramble
 from ppum_sql.kernels import atomic_load, bare_inner, bare_kernel, inlined
-from ppum_sql.mining.sequences.casts import u32
+from ppum_sql.mining.sequences.casts import i64, u32
 from ppum_sql.model.arrays import Floats, Int64s
 
 _RIVALS, _NEIGHBOURS, _REDRAWS = 3, 6, 4
@@ -92,7 +92,7 @@ def _replace(
     old_level, sequence = books.levels[move], model.moves.sequence[move]
     again = _noise(proposals, temperature) - switch(model, books, mirror, climate, move, 0.0)
     nothing = _noise(proposals, temperature)
-    chosen, level, luck, least = -1, 0.0, 0.0, min(again, nothing)
+    chosen, level, luck, least = i64(-1), 0.0, 0.0, min(again, nothing)
     first, size = model.starts[sequence], model.starts[sequence + 1] - model.starts[sequence]
     turn = int(_random(proposals) * size)
     for attempt in range(-_RIVALS, min(size, _NEIGHBOURS)):

@@ -17,7 +17,7 @@ from ppum_sql.model.arrays import Floats, Int32s, Int64s, PatternSet, offsets_of
 SEQUENCE, SECRET, ENTRY, WAY, DIGEST, EDITS, GAIN, MASK, TOUCHES = range(9)
 """The columns of a table of trials. The first four say what to try, and `_probe` fills in the rest."""
 
-_CUT_ITEM, _SHAVE_ITEM, _SHAVE_LARGEST, _DELETE_LARGEST, _CUT_FEWEST = range(5)
+_CUT_ITEM, _SHAVE_ITEM, _ONE_LINE, _CUT_FEWEST = 0, 1, 2, 8
 _MIXED_CUTS = 6
 _AVOIDED = 1000.0
 _ITEMS_TRIED = 12
@@ -52,30 +52,45 @@ def scramble(value: int) -> int:
 
 
 @bare_inner
+def _ranked_line(table: Table, first: int, stop: int, rank: int) -> int:
+    """Of the editable, profitable lines `first:stop`, the one of this rank by utility, from 0; or -1."""
+    chosen, limit = stop, (-(LOWEST + 1), stop)
+    for _ in range(rank + 1):
+        most = (0, stop)
+        for line in range(first, stop):
+            key = (table.units[line] * table.unit_utility[line], line)
+            if table.editable[line] and most < key < limit:
+                most = key
+        chosen, limit = most[1], most
+    return chosen if chosen < stop else -1
+
+
+@bare_inner
 def _make(table: Table, cutter: Cutter, patterns: PatternSet, trial: Int64s) -> None:
-    """Edit the open sequence as the trial says. Ways past CUT_FEWEST cut at pseudo-random prices."""
-    matcher, secret, way, item = (
-        cutter.matcher,
-        trial[SECRET],
-        trial[WAY],
-        i64(patterns.items[trial[ENTRY]]),
-    )
+    """Edit the open sequence as the trial says.
+
+    CUT_ITEM breaks the secret at the entry's item if it can, and near the entry's place if the item recurs.
+    Ways from ONE_LINE on delete or shave the item's largest line, then its second and third. Ways past
+    CUT_FEWEST break the secret at pseudo-random prices.
+    """
+    matcher, secret, way, item = cutter.matcher, trial[SECRET], trial[WAY], i64(patterns.items[trial[ENTRY]])
+    start, end = patterns.offsets[secret], patterns.offsets[secret + 1]
     if way == _SHAVE_ITEM:
         lower_item(table, matcher, item, i64(1))
-    elif way in (_SHAVE_LARGEST, _DELETE_LARGEST):
-        (first, stop), largest, most = run_of(table, matcher, item), -1, 0
-        for line in range(first, stop):
-            if table.editable[line] and table.units[line] * table.unit_utility[line] > most:
-                largest, most = line, table.units[line] * table.unit_utility[line]
-        if largest >= 0:
-            table.units[largest] = way == _SHAVE_LARGEST
+    elif _ONE_LINE <= way < _CUT_FEWEST:
+        first, stop = run_of(table, matcher, item)
+        line = _ranked_line(table, first, stop, (way - _ONE_LINE) // 2)
+        if line >= 0:
+            table.units[line] = way % 2
     else:
-        repeats = False
-        for entry in range(patterns.offsets[secret], patterns.offsets[secret + 1]):
+        repeats, place = False, (trial[ENTRY] - start + 0.5) / (end - start)
+        for entry in range(start, end):
             first, stop = run_of(table, matcher, i64(patterns.items[entry]))
             repeats |= stop - first > 1
             for line in range(first, stop):
-                price = _AVOIDED if way == _CUT_ITEM and patterns.items[entry] != item else 1.0
+                price = 1.0 + abs((line - first + 0.5) / (stop - first) - place) / _AVOIDED
+                if way == _CUT_ITEM and patterns.items[entry] != item:
+                    price = _AVOIDED
                 if way > _CUT_FEWEST:
                     price = (1.0 + scramble(line * _MIXED_CUTS + way) % 100) ** 3
                 cutter.prices[line - matcher.span[0]] = price
@@ -165,7 +180,7 @@ def _trials(editor: Editor, pairs: Int64s) -> Int64s:
     """Every way to lower each of these holdings of a secret."""
     table, secrets = editor.table, editor.secrets
     repeats = table.longest_run > 1
-    per_item = 1 if table.by_support else _CUT_FEWEST if repeats else _SHAVE_LARGEST
+    per_item = 1 if table.by_support else _CUT_FEWEST if repeats else _ONE_LINE
     mixed = _MIXED_CUTS if repeats else 0
     secret = editor.held.patterns[pairs]
     lengths = np.minimum(secrets.lengths, _ITEMS_TRIED)[secret]

@@ -15,7 +15,7 @@ from ppum_sql.model.plan import Tuning
 from ppum_sql.progress import stage
 
 _HEATS = (0.04, 0.15, 0.08, 0.5)
-_SWEEPS, _SWEEPS_PER_MOVE, _READS = 200, 4, 1_200_000_000
+_SWEEPS, _SWEEPS_PER_MOVE, _READS = 200, 4, 1_000_000_000
 _LARGE = 1_000_000  # effects, from which two long chains do better than four short ones
 
 

@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -33,14 +30,13 @@ from ppum_sql.mining.sequences.stack import (
     best_first,
     push,
 )
+from ppum_sql.mining.sequences.top_k import best_of
 from ppum_sql.model.arrays import Baskets, Bools, Int64s, Kind, PatternSet, offsets_of, owners
 from ppum_sql.model.search import Search
 
 _MAX_ROWS = 2**31 - 1
 _SPARE_ENTRIES, _ENTRIES_PER_ROW = 1 << 24, 16
 _STEPS_PER_NODE = 60
-_GROWTH = 12
-_NARROWEST_STEP, _WIDEST_STEP = 0.01, 0.8
 _FINISHED, _PAUSED, _CRAMPED = range(3)
 _DEPTH, _TASK = range(2)
 
@@ -197,28 +193,6 @@ def _tasks(singles: Singles, query: Search, roots: Bools | None) -> tuple[Int64s
     return chosen[owner], np.arange(len(owner)) - offsets[owner], parts[owner]
 
 
-def _descend(run: Callable[[int], PatternSet], query: Search, highest: int) -> PatternSet:
-    """Answer the query; under `top_k`, by lowering a floor from `highest` until k patterns reach it.
-
-    A depth-first search from a low floor can drown in one dense subtree before its threshold has risen. Each
-    floor is aimed at a few times more patterns than the last, so the final search dominates the cost.
-    """
-    if query.top_k is None:
-        return run(query.threshold)
-    floor, count, step = highest, 0, _WIDEST_STEP
-    while True:
-        lower = max(query.threshold, min(int(floor * math.exp(-step)), floor - 1))
-        found = run(lower)
-        if found.size >= query.top_k or lower == query.threshold:
-            return found
-        if 0 < count < found.size:
-            slope = math.log(found.size / count) / math.log(floor / lower)
-            step = math.log(min(_GROWTH, 1.2 * query.top_k / found.size)) / max(slope, 1e-9)
-        else:
-            step *= 2
-        floor, count, step = lower, found.size, min(max(step, _NARROWEST_STEP), _WIDEST_STEP)
-
-
 def search_sequences(
     baskets: Baskets, query: Search, roots: Bools | None = None, meter: Meter | None = None
 ) -> PatternSet:
@@ -236,22 +210,18 @@ def search_sequences(
     wide = bool((events.element_end[1:] == events.element_end[:-1]).any())
     max_entries = max(_SPARE_ENTRIES, query.budget.memory // 128) + _ENTRIES_PER_ROW * n_rows
     lengths = min(query.min_length, longest + 1), min(query.max_length or longest, longest)
-    total = meter or Meter(query, n_rows)
 
-    def run(floor: int) -> PatternSet:
-        floored = replace(query, threshold=floor)
-        job = Job(events, singles, *_tasks(singles, floored, roots), *lengths, max_entries)
+    def run(own: Meter) -> PatternSet:
+        job = Job(events, singles, *_tasks(singles, own.query, roots), *lengths, max_entries)
 
         def hire() -> _Worker:
             if by_support:
                 return _Worker(job, query, Counter.open(events, baskets.n_items, repeats, wide))
             return _Worker(job, query, Appraiser.open(baskets.n_items, longest))
 
-        own = total if query.top_k is None else Meter(floored, total.n_rows)
-        own.steps = total.steps
         harvest = Harvest(own)
         Crew(harvest, hire, job.max_length).run(0, len(job.roots))
-        total.steps = own.steps
         return harvest.result()
 
-    return _descend(run, query, int(singles.bound.max()))
+    meter = meter or Meter(query, n_rows)
+    return run(meter) if query.top_k is None else best_of(run, meter, query.top_k, int(singles.bound.max()))
