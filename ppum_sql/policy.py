@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from ppum_sql.api.patterns import Pattern
 
 MAX_CHARACTERS = 2**22
+_DEEP_KEY = re.compile(r"""(\.\s*([\w-]++|"[^".]*+"|'[^'.]*+')\s*){100}""")  # takes tomllib quadratic time
 _SEQUENCE_KEYS = ("events", "sid", "pos")
 _RULES = {"most_frequent": MostFrequent, "most_valuable": MostValuable}
 _CHOSEN, _OFFERED = 3, 20
@@ -194,9 +195,7 @@ def read_policy(given: AnyPath) -> Policy:
     if len(text) > MAX_CHARACTERS:
         remedy = "Put a long list of patterns in a table, and name it in `sensitive`."
         raise PpumError(f"{name} has over {MAX_CHARACTERS:,} characters.", remedy, "bad_policy")
-    if re.search(
-        r"""(\.\s*([\w-]++|"[^".]*+"|'[^'.]*+')\s*){100}""", text
-    ):  # tomllib is quadratic in a key's parts
+    if _DEEP_KEY.search(text):
         raise PpumError(f"{name} nests too deeply.", "A key has at most two parts.", "bad_policy")
     try:
         values = tomllib.loads(text, parse_float=Decimal)

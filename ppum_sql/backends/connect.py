@@ -43,7 +43,7 @@ def _postgres(conninfo: str) -> Iterator[Any]:
         "Percent-encode @ / ? % and spaces in a URL's password, or give it in PGPASSWORD or ~/.pgpass.",
         "bad_connection",
     )
-    if re.match(r"postgresql://([^@/]*@[^/?]*@|[^@/]*:(?!\d+/)[^@/]*/.*@)", conninfo):
+    if re.match(r"postgresql://([^@/]*@[^/?]*@|[^@/]*:[^@/]*/[^=]*@)", conninfo):
         raise malformed
     try:
         conn = psycopg.connect(conninfo, autocommit=True, fallback_application_name="ppum-sql")

@@ -131,6 +131,9 @@ class _Column:
     def _key(self) -> Sql:
         if self._all("matches", pattern=_INTEGER + r"\.0"):  # as a data frame writes integers with gaps
             return self._cast(self.cell, "BIGINT")
+        if self._all("matches", pattern=_INTEGER + r"(\.0)?"):
+            odd = self._tally("matches", pattern=_INTEGER)
+            self._warn("odd_key", odd, "which as a code differs from the whole number", "Spell them one way.")
         odd = self._tally("is_ordinary")
         if odd.passed > odd.failed > 0:
             remedy = "If it marks a gap, pass it to --null. If the line is a total, delete it."
@@ -250,6 +253,9 @@ def read_csv(db: Backend, path: Path, options: CsvOptions, findings: Findings) -
         else:
             column.settle(options)
     proven = {column.marks[0] for column in columns if len(column.marks) == 1}
+    if len(proven) > 1:
+        message = "Some columns were read with a decimal point, and others with a decimal comma."
+        findings.add("warning", "mixed_decimals", message, "If one holds no numbers, pass it to --text.")
     file_mark = proven.pop() if len(proven) == 1 else None
     usual_mark = None if header.delimiter == ";" else "."
     values = (typed(c.name, "").restored(c.value or c.number(file_mark, usual_mark)) for c in columns)

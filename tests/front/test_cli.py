@@ -185,6 +185,7 @@ def test_libpqs_variables_name_the_database(pg, ppum, monkeypatch):
         "postgresql://u:sesame%zz@/db?host={folder}",
         "postgresql://u:open@sesame@/db?host={folder}",
         "postgresql://u:sesame/open@/db?host={folder}",
+        "postgresql://u:5/sesame@/db?host={folder}",
         "postgresql:///db?host={folder}&password=sesame",
         "host={folder} password=open sesame",
         "postgresql:/u:sesame@/db",

@@ -128,6 +128,7 @@ def test_ambiguous_numbers_and_dates_need_an_option():
         ("StockCode", ["1.10", "1.1"], ["1.10", "1.1"], []),
         ("CustomerID", ["17850.0", ""], [17850, None], []),
         ("tid", ["1", "NULL", "2"], ["1", "NULL", "2"], ["odd_key"]),
+        ("tid", ["1", "1.0"], ["1", "1.0"], ["odd_key"]),
         ("price per item", ["1.5", "2"], [Decimal("1.5"), 2], []),
         ("x", ["1.10", "1.1"], [Decimal("1.1")] * 2, ["spellings_merged"]),
         ("x", ["9" * 25], [10**25 - 1], []),
@@ -143,6 +144,10 @@ def test_ambiguous_numbers_and_dates_need_an_option():
 )
 def test_no_value_changes_its_meaning_unannounced(name, values, expected, codes):
     assert column(*values, name=name) == (expected, codes)
+
+
+def test_two_decimal_marks_in_one_file_are_a_warning():
+    assert [finding.code for finding in loaded("a;b\n1,5;2.5\n")[1].findings] == ["mixed_decimals"]
 
 
 def test_the_last_row_has_a_say_in_the_type():

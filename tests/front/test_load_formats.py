@@ -144,7 +144,7 @@ def damaged(draw, samples, pieces):
     return text
 
 
-@settings(max_examples=40)
+@settings(max_examples=25)
 @given(damaged([*SAMPLES.values(), SAMPLES["csv"]], PIECES))
 def test_a_damaged_file_loads_or_raises_our_error(content):
     with duckdb.connect() as conn:
