@@ -76,7 +76,7 @@ def draw(path, title, lengths, values):
     for column, (label, colour) in enumerate(zip(STRATEGIES, COLOURS, strict=True)):
         places = np.array(lengths) + (column - (len(STRATEGIES) - 1) / 2) * width
         bars = axes.bar(places, values[:, column], width, label=label, color=colour)
-        axes.bar_label(bars, fmt="{:.3g}", fontsize=7, rotation=90, padding=2)
+        axes.bar_label(bars, fmt="{:.3g}", fontsize=7, rotation=90 * values.any(), padding=2)
     axes.set(xlabel="Items in each sensitive itemset", xticks=lengths, ylim=(0, 1.2 * values.max() or 1))
     axes.set_title(title, loc="left")
     axes.spines[["top", "right"]].set_visible(False)

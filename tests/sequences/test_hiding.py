@@ -182,10 +182,11 @@ def test_a_required_pattern_is_kept(kept):
     assert case.totals(case.solve().units)[kept] == 2
 
 
-def test_the_bound_counts_conflicts_beyond_supersequences():
-    case = Case(FREQUENT, plain(spelled("a b c", "a b c"))).pose([((0,), (1,), (2,))], 2)
+@pytest.mark.parametrize(("kind", "threshold"), [(FREQUENT, 2), (UTILITY, 6)])
+def test_the_bound_counts_conflicts_beyond_supersequences(kind, threshold):
+    case = Case(kind, plain(spelled("a b c d", "a b c d"))).pose([((0,), (1,), (2,))], threshold)
     solution = case.solve()
-    assert 1 < solution.lower_bound <= case.judge(solution.units)[1] == case.fewest_lost()[1]
+    assert (kind == FREQUENT) < solution.lower_bound <= case.judge(solution.units)[1] == case.fewest_lost()[1]
 
 
 @pytest.mark.parametrize(("kind", "threshold"), [(FREQUENT, 8), (UTILITY, 150)])

@@ -1,3 +1,5 @@
+import _thread
+import threading
 from collections import Counter
 from dataclasses import replace
 
@@ -135,3 +137,11 @@ def test_top_k_steps_back_from_a_floor_at_which_patterns_explode():
 def test_top_k_among_astronomically_many_ties_is_refused():
     with pytest.raises(BudgetError, match="max_length"):
         search_sequences(runs(range(40)), Search(FREQUENT, 1, top_k=5, budget=Budget(steps=30_000_000)))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_an_interrupt_ends_an_endless_search(kind):
+    search_sequences(runs(range(3)), Search(kind, 1))
+    threading.Timer(0.2, _thread.interrupt_main).start()
+    with pytest.raises(KeyboardInterrupt):
+        search_sequences(runs(range(60)), Search(kind, 1, min_length=60, budget=Budget(steps=2**62)))

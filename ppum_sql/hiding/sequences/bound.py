@@ -7,9 +7,10 @@ import numpy as np
 from ppum_sql.hiding.problem import Problem
 from ppum_sql.hiding.sequences.census import Census, containments, sharing
 from ppum_sql.hiding.sequences.editing import Editor
-from ppum_sql.model.arrays import Bools, Int64s, gather, owners
+from ppum_sql.model.arrays import Bools, Int32s, Int64s, PatternSet, gather, owners
 
 _SECRETS_STUDIED, _ENTRIES_STUDIED = 200, 50_000_000
+_HOLDINGS_STUDIED = 2_000_000
 
 
 def _largest_excesses(problem: Problem, editor: Editor) -> list[int]:
@@ -49,21 +50,18 @@ def find_doomed(problem: Problem, editor: Editor) -> Bools:
     return doomed
 
 
-def _groups(
-    freedom: list[int], queues: list[list[int]], covers: list[set[int]], need: int
-) -> list[list[int]]:
-    """Disjoint groups that draw on every queue and have less than `need` freedom in all.
-
-    Queue q lists, by descending freedom, the patterns whose `covers` has q.
-    """
+def _groups(patterns: PatternSet, freedom: list[int], items: Int32s, need: int) -> list[list[int]]:
+    """Disjoint groups of the patterns, whose freedom descends, with all the items and less freedom than `need`."""
+    queues = [np.unique(owners(patterns.offsets)[patterns.items == item]).tolist() for item in items]
+    holders = [set(queue) for queue in queues]
     groups: list[list[int]] = []
     used: set[int] = set()
     while True:
         group: list[int] = []
-        for index, queue in enumerate(queues):
+        for queue, having in zip(queues, holders, strict=True):
             while queue and queue[-1] in used:
                 queue.pop()
-            if not any(index in covers[member] for member in group):
+            if having.isdisjoint(group):
                 if not queue:
                     return groups
                 group.append(queue[-1])
@@ -73,36 +71,43 @@ def _groups(
         groups.append(group)
 
 
-def count_conflicts(problem: Problem, editor: Editor, doomed: Bools) -> int:
-    """By support, how many disjoint groups of the remaining others must each lose a member.
+def _plain_worth(editor: Editor, secret: int, own: Int32s) -> Int64s:
+    """By sequence: the secret's worth if the sequence has each of its items on one line only, else 0."""
+    table, pairs = editor.table, editor.pairs_of(secret)
+    offsets, lines = gather(table.offsets, editor.sequence_of[pairs])
+    plain = pairs[np.add.reduceat(np.isin(table.items[lines], own), offsets[:-1]) == len(own)]
+    worth = np.zeros(len(table.offsets) - 1, np.int64)
+    worth[editor.sequence_of[plain]] = editor.held.values[plain]
+    return worth
 
-    In a sequence that has each of a secret's items once, breaking it takes one of them out of every pattern.
-    Take patterns that between them have all those items. Each such break then costs one of them a sequence,
-    unless the sequence lacks one of them. If their slack and those exceptions fall short of the breaks
-    needed, one is lost.
+
+def count_conflicts(problem: Problem, editor: Editor, doomed: Bools) -> int:
+    """How many disjoint groups of the remaining others must each lose a member. No utility may be negative.
+
+    Where a secret's items have one line each, every pattern with one of them relies on that line. Take
+    patterns that between them have all the items. What the secret loses in such a sequence they lose too,
+    except by as much as one of them is worth less there than the secret. A pattern's freedom is its slack
+    plus those exceptions. If the group has less than the secret must lose, one of them is lost.
     """
     table, secrets, others = editor.table, editor.secrets, problem.others
-    if not table.by_support or others.size == 0:
+    if others.size == 0 or (table.unit_utility < 0).any():
         return 0
     free, slack, conflicts = ~doomed, others.utility - problem.threshold, 0
     for secret in _largest_excesses(problem, editor):
         own = np.unique(secrets.items[secrets.offsets[secret] : secrets.offsets[secret + 1]])
-        sequences = editor.sequence_of[editor.pairs_of(secret)]
-        offsets, lines = gather(table.offsets, sequences)
-        plain = sequences[np.add.reduceat(np.isin(table.items[lines], own), offsets[:-1]) == len(own)]
-        need = int(editor.excess[secret]) - (len(sequences) - len(plain))
-        members: Int64s = np.flatnonzero(free & sharing(others, own) & (slack < need))
-        candidates = others.take(members)
-        freedom = slack[members] + len(plain) - Census(candidates).totals(table, plain)
+        worth = _plain_worth(editor, secret, own)
+        plain, elsewhere = (
+            np.flatnonzero(worth),
+            editor.held.values[editor.pairs_of(secret)].sum() - worth.sum(),
+        )
+        need = int(editor.excess[secret] - elsewhere)
+        members = np.flatnonzero(free & sharing(others, own) & (slack < need))
+        members = members[np.argsort(slack[members], kind="stable")[: _HOLDINGS_STUDIED // (1 + len(plain))]]
+        held, freedom = Census(others.take(members)).holdings(table, plain), slack[members] + worth.sum()
+        np.subtract.at(freedom, held.patterns, np.minimum(held.values, worth[owners(held.offsets)]))
         order = np.argsort(-freedom, kind="stable")
         order = order[freedom[order] < need]
-        members, candidates = members[order], candidates.take(order)
-        queues = [np.unique(owners(candidates.offsets)[candidates.items == item]).tolist() for item in own]
-        covers: list[set[int]] = [set() for _ in members]
-        for index, queue in enumerate(queues):
-            for member in queue:
-                covers[member].add(index)
-        for group in _groups(freedom[order].tolist(), queues, covers, need):
-            free[members[group]] = False
+        for group in _groups(others.take(members[order]), freedom[order].tolist(), own, need):
+            free[members[order[group]]] = False
             conflicts += 1
     return conflicts
