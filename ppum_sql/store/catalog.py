@@ -88,16 +88,15 @@ def find_relation(db: Backend, name: TableName) -> Relation | None:
     return None
 
 
-def relation(db: Backend, name: TableName, role: str = "table") -> Relation:
+def relation(db: Backend, name: TableName, role: str = "table", hint: str = "") -> Relation:
     """As `find_relation`, but it must exist."""
     found = find_relation(db, name)
     if found is None:
         known = [Relation(*row) for row in db.all(db.sql("catalog.relations", whole=None, last=None))]
         shown = name if isinstance(name, str) else ".".join(name)
         near = suggestion(shown, [str(r) for r in known if r.schema != "ppum"])
-        raise PpumError(
-            f"The {role} {shown!r} does not exist.", near or "Check its name and schema.", "missing_table"
-        )
+        remedy = f"{near or 'Check its name and schema.'} {hint}".strip()
+        raise PpumError(f"The {role} {shown!r} does not exist.", remedy, "missing_table")
     return found
 
 

@@ -66,7 +66,8 @@ class Items:
         spellings: list[object] = [str(given)]
         if isinstance(given, Hashable) and not isinstance(given, tuple):
             spellings.insert(0, given)
-        if self.layout.item.is_number and "." in str(given):
+        column = self.layout.item
+        if column.is_number and ("." in str(given) or not column.is_whole):
             spellings.append(exact(given))
         return next((self._codes[s] for s in spellings if s in self._codes), None)
 

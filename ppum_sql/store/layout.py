@@ -182,7 +182,8 @@ def resolve(db: Backend, source: AnySource, kind: Kind, findings: Findings) -> L
     priced = kind is not Kind.FREQUENT_SEQUENCES
     if getattr(source, "profits", None) is not None and (priced or source.label):
         with findings.catching():
-            prices = _Picker(db, catalog.relation(db, source.profits or "", "profits table"), findings)
+            hint = "If each row has its own profit, pass profits=None (--row-profits)."
+            prices = _Picker(db, catalog.relation(db, source.profits or "", "profits table", hint), findings)
     if main is None:
         return None
 
