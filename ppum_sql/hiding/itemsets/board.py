@@ -66,10 +66,10 @@ class Board(NamedTuple):
         )
 
 
-def hard_limits(case: Case) -> tuple[Tree, Int64s]:
+def hard_limits(case: Case, required: Bools) -> tuple[Tree, Int64s]:
     """The sensitive itemsets and then the protected ones, with their gaps before any edit."""
-    patterns = PatternSet.join([case.problem.sensitive, case.risked.take(case.required)])
-    return Tree.of(patterns, case.cells.n_items), np.concatenate([case.excess, -case.slack[case.required]])
+    patterns = PatternSet.join([case.problem.sensitive, case.risked.take(required)])
+    return Tree.of(patterns, case.cells.n_items), np.concatenate([case.excess, -case.slack[required]])
 
 
 class State(NamedTuple):

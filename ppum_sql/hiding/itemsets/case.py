@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ppum_sql.hiding.itemsets.cells import GONE, Cells
+from ppum_sql.hiding.itemsets.cells import Cells
 from ppum_sql.hiding.itemsets.tree import Shelf, Tree, losses, occurrences, tally
 from ppum_sql.hiding.problem import Problem
 from ppum_sql.kernels import kernel
@@ -139,8 +139,7 @@ class Case:
 
     def score_units(self, units: Int64s) -> Score:
         """The score of a plan that is given line by line."""
-        lines, cells = self.problem.lines, self.cells
-        left, starts = units[cells.lines], cells.ladder.offsets[:-1]
-        utility = np.add.reduceat(left * cells.ladder.unit_utility, starts)
-        utility[np.add.reduceat(left, starts) == 0] = GONE
-        return self.score(utility, int(np.abs((lines.units - units) * lines.unit_utility).sum()))
+        lines = self.problem.lines
+        return self.score(
+            self.cells.utility(units), int(np.abs((lines.units - units) * lines.unit_utility).sum())
+        )

@@ -82,6 +82,12 @@ class Cells(NamedTuple):
         units[line] = np.where(utility[cell] == GONE, 0, units[line] - taken)
         return units
 
+    def utility(self, units: Int64s) -> Int64s:
+        """The utility of every cell once the lines have the given units."""
+        left, starts = units[self.lines], self.ladder.offsets[:-1]
+        utility = np.add.reduceat(left * self.ladder.unit_utility, starts)
+        return np.where(np.add.reduceat(left, starts) > 0, utility, GONE)
+
     def removed(self, utility: Int64s) -> int:
         """How much utility a plan takes out. Deleting a loss counts as much as deleting a gain."""
         edited = np.flatnonzero(utility != self.top)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections import defaultdict
 from typing import Any, NamedTuple
@@ -17,8 +18,10 @@ from ppum_sql.progress import stage
 
 _ENTRIES = 20_000
 """The most cells, counted once for each occurrence that they are in, that a program may have."""
-_WORK = 40_000_000
-"""The limit on branch-and-bound nodes times entries."""
+_WORK = 8_000_000
+"""The limit on branch-and-bound nodes times their cost, which grows faster than the entries."""
+_POLLS = 300_000
+"""The limit on entries times the solver's checks for an interrupt, which bounds its rounds of cuts."""
 _MAGNITUDE = 10**8
 """Past this utility in one basket, the solver's tolerances exceed one unit and its proofs are not trusted."""
 
@@ -102,23 +105,26 @@ class _Program:
         self.at_most({value: -1, survives: low}, 0)
         return value
 
-    def minimize(self, objective: Terms, nodes: int) -> _Outcome:
+    def minimize(self, objective: Terms, entries: int, effort: float) -> _Outcome:
+        nodes = int(_WORK * effort / (entries * (1 + entries / 1000))) + 1
+        polls = itertools.count()
         highs, count = self.highs, self.highs.getNumCol()
         costs = np.zeros(count)
         costs[list(objective)] = list(objective.values())
         highs.changeColsCost(count, np.arange(count, dtype=np.int32), costs)
         highs.setOptionValue("mip_max_nodes", min(nodes, 2**31 - 1))
+        highs.setOptionValue("mip_pscost_minreliable", 0)  # strong branching is work that no limit counts
         highs.setOptionValue("mip_rel_gap", 0.0)
         highs.setOptionValue("mip_abs_gap", 0.9)
         highs.setOptionValue("mip_feasibility_tolerance", 1e-9)
 
         def run(_: int, stop: Int64s) -> None:
             def poll(event: Any) -> None:
-                event.interrupt(bool(stop[0]))
+                event.interrupt(bool(stop[0]) or next(polls) * entries > _POLLS * effort)
 
-            highs.cbMipInterrupt.clear()
             highs.cbMipInterrupt.subscribe(poll)
             highs.run()
+            highs.cbMipInterrupt.unsubscribe(poll)
 
         run_workers(run)
         status, info = highs.getModelStatus(), highs.getInfo()
@@ -126,7 +132,7 @@ class _Program:
             return _Outcome(None, math.inf)
         solved = info.primal_solution_status == highspy.SolutionStatus.kSolutionStatusFeasible
         values = np.rint(highs.getSolution().col_value).astype(np.int64) if solved else None
-        finished = status in (highspy.HighsModelStatus.kOptimal, highspy.HighsModelStatus.kSolutionLimit)
+        finished = status.name in ("kOptimal", "kSolutionLimit", "kInterrupt")
         return _Outcome(values, info.mip_dual_bound if finished else -math.inf)
 
 
@@ -146,7 +152,6 @@ def exact(case: Case, start: Solution, effort: float) -> Solution:
         return start
     editable = np.logical_or.reduceat(lines.editable[cells.lines], cells.ladder.offsets[:-1])
     program = _Program(case, holders, np.flatnonzero(editable if case.signed else case.open))
-    nodes = max(int(_WORK * effort / entries), 1)
     best, bound = start
     score = case.score_units(best)
 
@@ -163,7 +168,7 @@ def exact(case: Case, start: Solution, effort: float) -> Solution:
         limit_row = program.highs.getNumRow()
         program.at_most(program.lost, score.lost - 1 if feasible else len(program.lost))
         if not feasible or score.lost > bound:
-            outcome = program.minimize(program.lost, nodes)
+            outcome = program.minimize(program.lost, entries, effort)
             consider(outcome.values)
             if math.isfinite(outcome.bound):
                 bound = max(bound, math.ceil(outcome.bound - 1e-6))
@@ -174,5 +179,5 @@ def exact(case: Case, start: Solution, effort: float) -> Solution:
             kept: Terms = {column: -worth[line] for line, column in program.units.items()}
             whole = int((lines.units * worth)[list(program.units)].sum())
             program.at_most(kept, score.removed - 1 - whole)
-            consider(program.minimize(kept, nodes).values)
+            consider(program.minimize(kept, entries, effort / 2).values)
     return Solution(best, bound)

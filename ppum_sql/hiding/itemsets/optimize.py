@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ppum_sql.hiding.itemsets.board import Board, State, hard_limits
-from ppum_sql.hiding.itemsets.case import Case
+from ppum_sql.hiding.itemsets.case import Case, Score
 from ppum_sql.hiding.itemsets.classic import RULES, classic, finish
 from ppum_sql.hiding.itemsets.search import Terrain, search
 from ppum_sql.hiding.itemsets.tree import Shelf, Tree, tally
@@ -25,19 +25,19 @@ def _portion(total: Int64s, here: Int64s, remaining: Int64s) -> Int64s:
     return np.where(here >= remaining, total, (total * (here / np.maximum(remaining, 1))).astype(np.int64))
 
 
-def _local_search(case: Case, doomed: Bools, bound: int, seed: int, effort: float) -> Int64s:
+def _local_search(case: Case, doomed: Bools, bound: int, seed: int, effort: float, required: Bools) -> Int64s:
     """Deal the baskets at random onto boards. Each takes its share of the excess and of the slack that is left."""
     cells, random = case.cells, np.random.default_rng(seed)
     baskets = cells.baskets_of(case.open)
     shelf = Shelf.of(cells, np.abs(cells.top), case.open)
     support = tally(case.risked_tree, shelf, baskets)
-    hopeful = np.flatnonzero(~doomed & ~case.required & (support.support > 0))
+    hopeful = np.flatnonzero(~doomed & ~required & (support.support > 0))
     entries = int(support.support[hopeful].sum())
     if entries > _BOARD and len(hopeful) > _SAMPLE:
         size = max(_SAMPLE, len(hopeful) * _BOARD // (2 * entries))
         hopeful, bound = np.sort(random.choice(hopeful, size, replace=False)), 0
     soft = Tree.of(case.risked.take(hopeful), cells.n_items)
-    hard, hard_gaps = hard_limits(case)
+    hard, hard_gaps = hard_limits(case, required)
     held = tally(hard, shelf, baskets)
     entries = int(support.support[hopeful].sum() + held.support.sum() + _KNOB_ENTRIES * case.open.sum())
     count = min(-(-entries // _BOARD), len(baskets))
@@ -64,13 +64,18 @@ def _local_search(case: Case, doomed: Bools, bound: int, seed: int, effort: floa
     return finish(case, "fuld", utility)
 
 
-def optimize(case: Case, doomed: Bools, bound: int, seed: int, effort: float) -> Int64s:
+def optimize(case: Case, doomed: Bools, bound: int, seed: int, effort: float) -> tuple[Int64s, Score]:
     """The best of the search's plan and the classic ones."""
-    best = _local_search(case, doomed, bound, seed, effort)
+    best = _local_search(case, doomed, bound, seed, effort, case.required)
     score = case.score(best)
+    if score.broken:
+        # Many hard limits at once can trap the search where the plan without `protect` happens to keep them all.
+        free = _local_search(case, doomed, bound, seed, effort, np.zeros_like(case.required))
+        if (rival := case.score(free)) < score:
+            best, score = free, rival
     with stage("Comparing with the classic strategies"):
         for strategy in {rule: name for name, rule in RULES.items()}.values():
             plan = classic(case, strategy)
             if (rival := case.score(plan)) < score:
                 best, score = plan, rival
-    return best
+    return best, score

@@ -75,7 +75,7 @@ def relaxed_bound(case: Case, counted: Bools, to_beat: int) -> int:
     entries = int(np.minimum(case.crowd[baskets], case.risked.size).sum() + (2 ** knobs[baskets]).sum())
     if not len(baskets) or entries > _ENTRIES:
         return 0
-    tree, gaps = hard_limits(case)
+    tree, gaps = hard_limits(case, case.required)
     board = Board.of(case, baskets, case.risked_tree, tree)
     waived = tally(tree, Shelf.of(cells, cells.top), np.flatnonzero(knobs > _KNOBS)).utility
     state = State.untouched(board, -case.slack, gaps - waived * (board.sign > 0))

@@ -12,6 +12,7 @@ from ppum_sql.model.arrays import Floats, Int64s, gather, offsets_of, owners
 from ppum_sql.progress import stage
 
 _ISLANDS = 2
+_TINY_STEPS = 1000
 _BUDGET_SWEEPS = 200
 _BUDGET_STEPS = (1e8, 1e9)
 """An island's work at effort 1 is that many sweeps of the board, within these limits."""
@@ -177,6 +178,7 @@ def search(terrain: Terrain, seed: tuple[int, ...], effort: float, bound: int) -
     if not terrain.excess.any():
         return terrain.start
     islands: dict[int, Island] = {}
+    count = _ISLANDS if terrain.sweep_steps * effort > _TINY_STEPS else 1
     steps = terrain.sweep_steps * _BUDGET_SWEEPS * max(effort, 1)
 
     def explore(index: int, stop: Int64s) -> Island:
@@ -189,11 +191,11 @@ def search(terrain: Terrain, seed: tuple[int, ...], effort: float, bound: int) -
         for other in rest:
             best.cross(other)
 
-    with stage("Searching for the least harmful edits", _ISLANDS * terrain.budget(effort)) as progress:
+    with stage("Searching for the least harmful edits", count * terrain.budget(effort)) as progress:
 
         def tick() -> None:
             progress.done = sum(int(island.bench.counts[STEPS]) for island in list(islands.values()))
 
-        best, *rest = sorted(run_tasks(explore, _ISLANDS, steps, tick), key=lambda island: island.score)
+        best, *rest = sorted(run_tasks(explore, count, steps, tick), key=lambda island: island.score)
         run_tasks(cross, 1, steps)
     return best.state

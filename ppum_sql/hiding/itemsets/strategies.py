@@ -11,6 +11,9 @@ from ppum_sql.model.plan import Tuning
 
 STRATEGIES = ("optimize", "exact", *RULES)
 
+_RESCUE = 0.1
+"""The effort with which `exact` gets a try before `optimize` reports that it found no permitted plan."""
+
 
 def solve(problem: Problem, tuning: Tuning) -> Solution:
     """Edits that bring every sensitive itemset to its ceiling, or as near as fixed lines allow."""
@@ -19,12 +22,19 @@ def solve(problem: Problem, tuning: Tuning) -> Solution:
         return Solution(problem.lines.units, 0)
     bound, doomed = lower_bound(case)
     if tuning.strategy in RULES:
-        plan = classic(case, tuning.strategy)
+        plan, effort = classic(case, tuning.strategy), 0.0
     else:
-        plan = optimize(case, doomed, bound, tuning.seed or 0, tuning.effort)
+        plan, score = optimize(case, doomed, bound, tuning.seed or 0, tuning.effort)
+        effort = tuning.effort
+        if tuning.strategy == "optimize":
+            effort *= _RESCUE if score.broken or (score.excess and case.signed) else 0
     solution = Solution(case.cells.units(problem.lines, plan), bound)
-    if tuning.strategy == "exact":
+    if effort:
         from ppum_sql.hiding.itemsets.exact import exact
 
-        solution = exact(case, solution, tuning.effort)
-    return solution if not case.overshoot(plan).any() else solution._replace(lower_bound=0)
+        solution = exact(case, solution, effort)
+    return (
+        solution._replace(lower_bound=0)
+        if case.overshoot(case.cells.utility(solution.units)).any()
+        else solution
+    )
