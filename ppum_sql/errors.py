@@ -46,5 +46,7 @@ def some(names: Sequence[str], limit: int = 10) -> str:
 def whole_number(value: object, name: str, least: int = 1) -> int:
     """Check that an argument is an integer of at least `least`."""
     if isinstance(value, bool) or not isinstance(value, SupportsIndex) or not least <= index(value) < 2**63:
-        raise PpumError(f"{name} is {value!r}.", f"Give a whole number of at least {least}.", "bad_argument")
+        raise PpumError(
+            f"{name} is {value!r}.", f"Give a whole number from {least} to 2**63 - 1.", "bad_argument"
+        )
     return index(value)

@@ -23,7 +23,7 @@ from ppum_sql.store.items import Items
 from ppum_sql.store.layout import Layout, pinned, resolve
 from ppum_sql.store.leaks import find_leaks
 from ppum_sql.store.measure import measured
-from ppum_sql.store.runs import Run, all_runs
+from ppum_sql.store.runs import Run, all_runs, on_source
 from ppum_sql.store.survey import share_base, steady, survey
 from ppum_sql.store.targets import Nested, encode, listed_patterns
 
@@ -64,19 +64,28 @@ class Job:
     protect: PatternSet = field(default_factory=lambda: PatternSet.of([]))
 
 
-def _target(db: Backend, request: Request, layout: Layout) -> Relation:
+def _target(db: Backend, request: Request, layout: Layout, runs: list[Run]) -> Relation:
     if request.in_place:
         if request.into is not None:
             raise PpumError("Both `into` and in_place=True are given.", "Give one of them.", "bad_argument")
-        return layout.table
-    if request.into is None:
+        target = layout.table
+    elif request.into is None:
         target = catalog.new_relation(db, (f"{layout.table.name}_sanitized",), layout.table)
     else:
         target = catalog.new_relation(db, request.into)
+    if target.database not in (db.database, "temp"):
+        cause = f"{target.name!r} is in the database {target.database!r}, and a run writes to the current one only."
+        raise PpumError(cause, "USE that database first.", "not_editable")
+    if request.in_place:
+        return target
     if catalog.existing(db, target) == layout.table:
         remedy = "Choose another name, or pass in_place=True."
         raise PpumError(f"`into` is the source table {str(layout.table)!r}.", remedy, "target_not_ours")
-    catalog.require_replaceable(db, target, Mark.RELEASE)
+    earlier = catalog.require_replaceable(db, target, Mark.RELEASE)
+    for run in on_source(runs, catalog.identity(db, earlier)) if earlier else []:
+        if run.in_effect and not run.purged:
+            cause = f"Run {run.run_id} has edited {str(target)!r} in place, and `undo` needs that table."
+            raise PpumError(cause, "Undo or purge that run, or choose another name.", "target_not_ours")
     return target
 
 
@@ -129,7 +138,7 @@ def preflight(db: Backend, request: Request, findings: Findings, scope: ExitStac
         return None
     target = layout.table
     with findings.catching():
-        target = _target(db, request, layout)
+        target = _target(db, request, layout, runs)
     find_hazards(db, layout, request.in_place, findings)
     if any(finding.code == "row_security" for finding in findings):
         return None

@@ -18,7 +18,6 @@ from ppum_sql.model.result import Result
 from ppum_sql.progress import stage
 from ppum_sql.store import catalog, runs, schema
 from ppum_sql.store.edits import edit_copy, not_as_planned, preview
-from ppum_sql.store.history import identity, on_source
 from ppum_sql.store.journal import edit_in_place
 from ppum_sql.store.layout import Layout, pinned
 from ppum_sql.store.measure import measured, statuses
@@ -69,15 +68,17 @@ def _call_digest(job: Job) -> str:
 def _repeated(db: Backend, job: Job, findings: Findings) -> Result | None:
     """The result of doing nothing, if this call has run in place and its rows and utility are unchanged."""
     items, call = job.items, _call_digest(job)
-    same = [r for r in on_source(job.runs, identity(job.target)) if r.in_effect and r.call_digest == call]
+    same = [
+        r
+        for r in runs.on_source(job.runs, catalog.identity(db, job.target))
+        if r.in_effect and r.call_digest == call
+    ]
     if not same or same[-1].total_after * 10**items.places != items.total * 10 ** same[-1].places:
         return None
     last = same[-1]
     if digest(db, items.layout) != (last.release_rows, last.release_digest):
         return None
-    hidden = (
-        () if last.purged else tuple(exposure(db, (job.target.schema, job.target.name), secrets_of(db, last)))
-    )
+    hidden = () if last.purged else tuple(exposure(db, job.target.parts, secrets_of(db, last)))
     message = f"Run {last.run_id} made this same call, and the rows have not changed since."
     findings.add("note", "already_sanitized", message, "Nothing was edited.")
     return Result(
@@ -133,14 +134,15 @@ def _write(db: Backend, job: Job, decision: Decision, run_id: int, findings: Fin
         rows, content = digest(db, written)
     if rows != items.table_rows - edits.deleted:
         raise not_as_planned(f"it has {rows:,} rows, not {items.table_rows - edits.deleted:,}")
-    source_schema, source_table = identity(layout.table)
     run = runs.Run(
         run_id=run_id,
         created_at=datetime.now(UTC).replace(tzinfo=None),
         kind=request.kind,
-        source_schema=source_schema,
-        source_table=source_table,
+        source_identity=catalog.identity(db, layout.table),
+        source_schema=layout.table.schema,
+        source_table=layout.table.name,
         source=pinned(request.source, layout),
+        release_is_temporary=job.target.database != db.database,
         release_schema=job.target.schema,
         release_table=job.target.name,
         in_place=request.in_place,
@@ -164,6 +166,7 @@ def _write(db: Backend, job: Job, decision: Decision, run_id: int, findings: Fin
         fresh=request.fresh,
         own_edits=len(edits.listed) - edits.replayed,
         known_handover=job.history.known_handover,
+        beneath=list(job.history.beneath),
     )
     runs.insert(db, run)
     record(db, run_id, items, edits, outcome)

@@ -5,9 +5,8 @@ from __future__ import annotations
 from ppum_sql.backends import Access, backend_for
 from ppum_sql.errors import PpumError
 from ppum_sql.store import schema
-from ppum_sql.store.history import on_source
 from ppum_sql.store.journal import drop_journal, undo_edits
-from ppum_sql.store.runs import Run, all_runs, forget, get_run, numbered
+from ppum_sql.store.runs import Run, all_runs, forget, get_run, numbered, on_source
 
 
 def runs(conn: object) -> list[Run]:
@@ -26,14 +25,15 @@ def undo(conn: object, run_id: int | None = None) -> Run:
     with db.transaction(Access.EDIT):
         schema.prepare(db)
         standing = [run for run in all_runs(db) if run.in_effect]
-        run = get_run(db, standing[-1].run_id if standing and run_id is None else run_id)
+        journalled = [run for run in standing if not run.purged]
+        run = get_run(db, journalled[-1].run_id if journalled and run_id is None else run_id)
         if not run.in_place:
             raise PpumError(
                 f"Run {run.run_id} wrote a release and left its source untouched, so there is nothing to undo.",
                 f"Drop the table {run.release_table!r} if it is not wanted.",
                 "nothing_to_undo",
             )
-        latest = on_source(standing, (run.source_schema, run.source_table))[-1]
+        latest = on_source(standing, run.source_identity)[-1]
         if latest.run_id != run.run_id:
             remedy = "It was purged, so neither can be undone." if latest.purged else "Undo that first."
             raise PpumError(

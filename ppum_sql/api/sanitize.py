@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import math
-from numbers import Real
 from typing import Any
+
+import numpy as np
 
 from ppum_sql.api.arguments import checked_budget, optional_count, sequence_kind, threshold_for
 from ppum_sql.api.preflight import Request
@@ -15,7 +15,7 @@ from ppum_sql.model.budget import Budget
 from ppum_sql.model.plan import Tuning
 from ppum_sql.model.result import Result
 from ppum_sql.model.source import Listed, Sensitive, SequenceSource, Source, TableName
-from ppum_sql.model.threshold import Amount
+from ppum_sql.model.threshold import Amount, exact
 
 MAX_COVER = 1_000_000
 MAX_EFFORT = 10_000
@@ -84,14 +84,14 @@ def sanitize_sequences(
 
 
 def _tuning(strategy: object, cover: object, seed: object, effort: object) -> Tuning:
-    if not isinstance(effort, Real) or not math.isfinite(effort) or not 0 < float(effort) <= MAX_EFFORT:
+    if (factor := exact(effort)) is None or not 0 < factor <= MAX_EFFORT:
         raise PpumError(
             f"effort is {effort!r}.", f"Give a number above 0, up to {MAX_EFFORT:,}.", "bad_argument"
         )
     if whole_number(cover, "cover", 0) > MAX_COVER:
         raise PpumError(f"cover is {cover!r}.", f"Give at most {MAX_COVER:,}.", "bad_argument")
     chosen_seed = None if seed is None else whole_number(seed, "seed", 0)
-    return Tuning(str(strategy), whole_number(cover, "cover", 0), chosen_seed, float(effort))
+    return Tuning(str(strategy), whole_number(cover, "cover", 0), chosen_seed, float(factor))
 
 
 def _sanitize(kind: Kind, threshold: object, given: dict[str, Any]) -> Result:
@@ -99,7 +99,7 @@ def _sanitize(kind: Kind, threshold: object, given: dict[str, Any]) -> Result:
     if given["sensitive"] is None:
         raise PpumError("`sensitive` is None.", "Name the patterns to hide.", "bad_patterns")
     for flag in ("in_place", "dry_run", "hide_supersets", "fresh"):
-        if given[flag] not in (True, False):
+        if not isinstance(given[flag], bool | np.bool_):
             raise PpumError(f"{flag} is {given[flag]!r}.", "Give True or False.", "bad_argument")
     request = Request(
         kind=kind,

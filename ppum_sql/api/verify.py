@@ -20,9 +20,8 @@ from ppum_sql.model.source import TableName
 from ppum_sql.progress import stage
 from ppum_sql.store import catalog
 from ppum_sql.store.exports import Content, Export, all_exports
-from ppum_sql.store.history import on_source
 from ppum_sql.store.release import is_intact, released
-from ppum_sql.store.runs import Run, all_runs, get_run, numbered
+from ppum_sql.store.runs import Run, all_runs, get_run, numbered, on_source
 from ppum_sql.store.summary import records
 from ppum_sql.store.transfer import copy_rows, create_like, typed
 from ppum_sql.store.verify import exposure, secrets_of
@@ -70,7 +69,7 @@ def changed_release(db: Backend, run: Run) -> tuple[str, str]:
 
 
 def verify_table(db: Backend, run: Run, name: TableName | None) -> Verdict:
-    name = (run.release_schema, run.release_table) if name is None else name
+    name = run.release.parts if name is None else name
     table, findings = catalog.relation(db, name), Findings()
     if table != run.release:
         found = exposure(db, name, secrets_of(db, run))
@@ -120,7 +119,7 @@ def _verify_file(db: Backend, run_id: int | None, path: Path) -> Verdict:
     findings, found, intact = Findings(), [], False
     if known and run_id is None:
         origin = numbered(all_runs(db), known.run_id)
-        siblings = on_source(all_runs(db), (origin.source_schema, origin.source_table))
+        siblings = on_source(all_runs(db), origin.source_identity)
         run = next(
             (r for r in reversed(siblings) if r.kind is origin.kind and not (r.undone or r.purged)), run
         )

@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from enum import Enum, auto
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -48,6 +49,11 @@ class Backend(ABC):
         """The statement `topic.name` from `sql/`, filled in."""
         topic, name = statement.split(".")
         return fill(templates(self.engine, topic)[name], **fragments)
+
+    @cached_property
+    def database(self) -> str:
+        """The name of the current database."""
+        return str(self.one(self.sql("tables.database"))[0])
 
     def one(self, query: Sql) -> Row:
         """The only row of a query."""

@@ -64,7 +64,9 @@ class Duck(Backend):
                 if not self.nested:
                     self.all(probe)  # commit() would discard an aborted transaction silently
                     self.conn.commit()
-        except BaseException:
+        except BaseException as error:
+            if self.nested and isinstance(error, PpumError) and not self._answers(probe):
+                error.remedy = "DuckDB has aborted your open transaction: roll it back and repeat its work."
             with suppress(duckdb.Error, PpumError):
                 if self.nested:
                     self._drop_temps()
@@ -73,6 +75,11 @@ class Duck(Backend):
                     self.conn.rollback()
             self._staged.clear()
             raise
+
+    def _answers(self, query: Sql) -> bool:
+        with suppress(PpumError):
+            return bool(self.all(query))
+        return False
 
     def _unstage(self) -> None:
         while self._staged:

@@ -65,6 +65,13 @@ class Postgres(Backend):
         status = self.conn.info.transaction_status
         if status == TransactionStatus.INERROR:
             raise PpumError("The connection's transaction has failed.", "Roll it back.", "open_transaction")
+        if not self.conn.closed and self.conn.info.parameter_status("client_encoding") == "SQL_ASCII":
+            remedy = "Connect with client_encoding=UTF8, or whichever encoding its text is in."
+            raise PpumError(
+                "The connection's encoding is SQL_ASCII, which leaves text undecoded.",
+                remedy,
+                "bad_connection",
+            )
         self.nested = status == TransactionStatus.INTRANS
         with translated():
             while True:

@@ -45,10 +45,15 @@ def trusted(text: str | int) -> Sql:
     return Sql((str(text),))
 
 
+def is_sendable(text: str) -> bool:
+    """Whether text has neither a NUL nor half of a surrogate pair."""
+    return not re.search("[\0\ud800-\udfff]", text)
+
+
 def ident(*names: str) -> Sql:
     """A quoted name, qualified if it has several parts."""
     for name in names:
-        if not name or "\0" in name:
+        if not name or not is_sendable(name):
             raise PpumError(f"{name!r} cannot be the name of a table or column.", "Choose another name.")
     return trusted(".".join('"' + name.replace('"', '""') + '"' for name in names))
 

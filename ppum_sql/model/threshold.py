@@ -34,7 +34,9 @@ class Threshold:
     def parse(cls, given: object, name: str) -> Threshold:
         """Read the argument `name`: a positive number, or text such as "0.1%"."""
         is_share = isinstance(given, str) and given.strip().endswith("%")
-        number = exact(str(given).strip()[:-1] if is_share else given)
+        number = (
+            given if isinstance(given, Fraction) else exact(str(given).strip()[:-1] if is_share else given)
+        )
         if number is None or number <= 0 or (is_share and number > 100):
             raise PpumError(
                 f"{name} must be a positive number or a share of at most 100%, not {given!r}.",

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import json
 import re
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 
 from ppum_sql.backends import Backend
 from ppum_sql.backends.text import Sql, ident, trusted
-from ppum_sql.errors import PpumError, suggestion
+from ppum_sql.errors import PpumError, some, suggestion
 from ppum_sql.model.source import TableName
 from ppum_sql.store.columns import Column
 
@@ -37,8 +39,12 @@ class Relation:
     is_plain: bool = field(default=False, compare=False)  # known to have no generated or collated column
 
     @property
+    def parts(self) -> tuple[str, str, str]:
+        return self.database, self.schema, self.name
+
+    @property
     def sql(self) -> Sql:
-        return ident(self.database, self.schema, self.name)
+        return ident(*self.parts)
 
     def __str__(self) -> str:
         return self.name if self.path_rank is not None else f"{self.schema}.{self.name}"
@@ -102,7 +108,7 @@ def relation(db: Backend, name: TableName, role: str = "table", hint: str = "") 
 
 def existing(db: Backend, target: Relation) -> Relation | None:
     """The relation that stands where `target` would be created."""
-    found = find_relation(db, (target.database, target.schema, target.name))
+    found = find_relation(db, target.parts)
     return found if found and (db.engine == "duckdb" or found == target) else None
 
 
@@ -128,22 +134,45 @@ def new_relation(db: Backend, name: TableName, beside: Relation | None = None) -
     return Relation(database, schema, last, path_rank=0 if is_default else None)
 
 
-def require_replaceable(db: Backend, target: Relation, mark: Mark) -> None:
+def _comment(mark: Mark, table: Relation) -> str:
+    """Tied to the name, so that a table that the user has renamed to keep is no longer ours."""
+    return f"{mark} {zlib.crc32(table.name.lower().encode()):08x}"
+
+
+def require_replaceable(db: Backend, target: Relation, mark: Mark) -> Relation | None:
+    """The earlier output that stands at `target`, if any."""
     found = existing(db, target)
-    if found and found.comment != mark:
+    if found and found.comment != _comment(mark, found):
+        remedy = "Choose another name, or drop it yourself."
+        raise PpumError(f"{str(found)!r} exists, and is not a {mark} table.", remedy, "target_not_ours")
+    if found and (views := [name for (name,) in db.all(about(db, "catalog.dependents", found))]):
+        remedy = "Drop the view, or choose another name."
         raise PpumError(
-            f"{str(found)!r} exists, and is not a {mark} table.",
-            "Choose another name, or drop it yourself.",
+            f"The view {some(views)} reads {str(found)!r}, so it cannot be replaced.",
+            remedy,
             "target_not_ours",
         )
+    return found
 
 
 def write_table(db: Backend, target: Relation, mark: Mark, query: Sql) -> None:
-    """Create a table, replacing only an earlier output of the same kind."""
-    require_replaceable(db, target, mark)
-    db.execute(db.sql("tables.drop", table=target.sql))
+    """Create a table, replacing only an earlier output of the same kind, whose grants it keeps."""
+    grants = []
+    if earlier := require_replaceable(db, target, mark):
+        grants = db.all(about(db, "catalog.grants", earlier))
+        db.execute(db.sql("tables.drop", table=earlier.sql))
     db.execute(db.sql("tables.create", table=target.sql, query=query))
-    db.execute(db.sql("tables.mark", table=target.sql, mark=trusted(mark)))
+    db.execute(db.sql("tables.mark", table=target.sql, mark=trusted(_comment(mark, target))))
+    for (statement,) in grants:
+        db.execute(trusted(statement))
+
+
+def identity(db: Backend, table: Relation) -> str:
+    """What makes two runs' sources the same table. The current database may be opened under any name."""
+    parts = ["" if table.database == db.database else table.database, table.schema, table.name]
+    if db.engine == "duckdb":
+        return json.dumps([part.lower() for part in parts])
+    return json.dumps([re.sub(r"^pg_temp_\d+$", "pg_temp", table.schema), table.name])
 
 
 def sql_name(db: Backend, table: Relation) -> str:

@@ -26,7 +26,7 @@ class Family(Enum):
 
 _FAMILIES = {
     Family.INTEGER: r"u?(tinyint|smallint|integer)|bigint",
-    Family.DECIMAL: r"ubigint|u?hugeint|(decimal|numeric)(\(.*\))?",
+    Family.DECIMAL: r"ubigint|u?hugeint|(decimal|numeric)(\(.*\))?|money",
     Family.DOUBLE: r"double( precision)?",
     Family.REAL: r"real|float",
     Family.TEXT: r"varchar|enum\(.*\)",
@@ -44,6 +44,7 @@ class Column:
     base: str  # in lower case, with domains resolved
     generated: bool = False
     loose: bool = False  # values with different bytes may compare equal
+    collation: str = ""  # as PostgreSQL spells it
     alias: str = ""
 
     @property
@@ -68,6 +69,15 @@ class Column:
         """Whether it is text, or a UUID, and two values are equal exactly when their bytes are."""
         return self.base == "uuid" or (self.family is Family.TEXT and not self.loose)
 
+    @property
+    def is_loose_text(self) -> bool:
+        return self.loose and self.family is Family.TEXT and not self.base.startswith("enum")
+
+    @property
+    def prints_by_session(self) -> bool:
+        """Whether it holds time-zoned timestamps inside an array or range, whose text we cannot pin."""
+        return self.family is Family.OTHER and bool(re.search("tstz|with time zone", self.base))
+
     def called(self, alias: str) -> Column:
         return replace(self, alias=alias)
 
@@ -76,15 +86,18 @@ class Column:
         return ident(*filter(None, [table, self.alias or self.name]))
 
     def aliased(self) -> Sql:
-        """For a select list over the user's table."""
-        return fill("{name} AS {alias}", name=ident(self.name), alias=ident(self.alias))
+        """For a select list over the user's table. PostgreSQL's money has no arithmetic, so it is read as numeric."""
+        value = "CAST({name} AS NUMERIC)" if self.base == "money" else "{name}"
+        return fill(value + " AS {alias}", name=ident(self.name), alias=ident(self.alias))
 
     def restored(self, value: Sql) -> Sql:
         """For a select list that the user sees."""
         return fill("{value} AS {name}", value=value, name=ident(self.name))
 
     def cast(self, db: Backend, value: Sql) -> Sql:
-        return db.sql("values.cast", value=value, type=trusted(self.type))
+        return db.sql(
+            "values.cast", value=value, type=trusted("NUMERIC" if self.base == "money" else self.type)
+        )
 
     def text(self, db: Backend, table: str = "") -> Sql:
         """Text that `cast` turns back into the same value."""

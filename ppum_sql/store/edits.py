@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import json
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from decimal import Context, Decimal
+from decimal import Decimal
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,10 +21,17 @@ from ppum_sql.model.result import Edit, Number
 from ppum_sql.store.columns import Column, equal, listed
 from ppum_sql.store.layout import Layout
 from ppum_sql.store.lines import WorkingCopy
-from ppum_sql.store.scales import WIDE, places_of
+from ppum_sql.store.scales import WIDE
+from ppum_sql.store.scaling import Lowered, in_proportion, spelled
+from ppum_sql.store.survey import used_places
 
-_NOISY_PLACES = 9  # a float column with more places than this was computed in floats, and not rounded
-_UNIT_PRICE = Context(prec=12)
+
+class Origin(NamedTuple):
+    """The earlier edit that one replays, with the values that it gave the `scale` columns."""
+
+    run_id: int
+    edit_id: int
+    scaled: dict[str, str | None]
 
 
 @dataclass(frozen=True)
@@ -41,33 +51,6 @@ class Edits:
 
 def new_value(column: Column) -> Column:
     return column.called(f"new_{column.alias}")
-
-
-def _spelled(number: Decimal, like: str) -> str:
-    """Plain digits, with as many places as the old value shows: an unconstrained numeric keeps them."""
-    shown = 0 if "e" in like else len(like.partition(".")[2])
-    return f"{number:.{max(places_of(number), shown)}f}"
-
-
-def _in_proportion(text: str | None, old: Decimal, new: Decimal, column: Column, places: int) -> str | None:
-    """A `scale` value for the new quantity, with no more and no fewer digits than its neighbours have."""
-    if text is None or not Decimal(text).is_finite():
-        return text
-    if column.is_float and places > _NOISY_PLACES:
-        return repr(float(_UNIT_PRICE.divide(Decimal(text), old)) * float(new))
-    exact = WIDE.divide(WIDE.multiply(Decimal(text), new), old)
-    return _spelled(exact.quantize(Decimal(f"1e-{places}"), context=WIDE), text)
-
-
-def _column_places(db: Backend, layout: Layout, column: Column) -> int:
-    if column.is_whole:
-        return 0
-    if column.base.endswith(")"):
-        return max(0, int(column.base[:-1].rpartition(",")[2]))
-    places = db.sql("values.places", column=column.of())
-    return int(
-        db.one(db.sql("source.column_places", places=places, column=column.of(), rows=layout.rows(db)))[0]
-    )
 
 
 def _runs_around(lines: Lines, chosen: Int64s, *columns: NDArray[np.integer]) -> tuple[Int64s, Int64s]:
@@ -94,52 +77,84 @@ def _number(value: Decimal) -> Number:
     return int(value) if value == int(value) else value.normalize(WIDE)
 
 
-def stage_edits(
-    db: Backend, copy: WorkingCopy, units: Int64s, origins: Mapping[int, tuple[int, int]]
-) -> Edits:
-    """Work out every new value. `origins` gives the run and edit that a line's edit replays."""
+def _finite(text: str | None) -> Decimal | None:
+    return Decimal(text) if text is not None and Decimal(text).is_finite() else None
+
+
+def _scaled_values(
+    db: Backend, copy: WorkingCopy, chosen: Int64s, quantities: Sequence[tuple[Decimal, Decimal]]
+) -> list[dict[str, str | None]]:
+    """For each updated line, the text of its new `scale` values by column name."""
+    layout = copy.items.layout
+    values: list[dict[str, str | None]] = [{} for _ in quantities]
+    if not (layout.scale and layout.qty):
+        return values
+    factors = [column for column in (layout.profit, *layout.keep) if column and column.is_number]
+    texts = joined(column.text(db, "l") for column in (*layout.scale, *factors))
+    rows = db.all(db.sql("edits.details", columns=texts, lines=copy.table, chosen=db.stage(line=chosen)))
+    numbers = [[*map(_finite, row), Decimal(1)] for row in rows]
+    for n, column in enumerate(layout.scale):
+        lowered = {
+            k: Lowered(value, *quantities[k], row[len(layout.scale) :])
+            for k, row in enumerate(numbers)
+            if quantities[k][1] and (value := row[n]) is not None
+        }
+        declared = re.search(r",(\d+)\)$", column.base)
+        places = (
+            int(declared[1]) if declared else 2 if column.base == "money" else used_places(db, layout, column)
+        )
+        results = dict(zip(lowered, in_proportion(column, places, list(lowered.values())), strict=True))
+        for k, row in enumerate(rows):
+            values[k][column.name] = spelled(results[k], row[n]) if k in results else row[n]
+    return values
+
+
+def stage_edits(db: Backend, copy: WorkingCopy, units: Int64s, origins: Mapping[int, Origin]) -> Edits:
+    """Work out every new value. `origins` gives the earlier edit that a line's edit replays."""
     items, lines, layout = copy.items, copy.lines, copy.items.layout
     chosen = np.flatnonzero(units != lines.units)
-    codes = lines.items[chosen]
-    wanted = [column.of("l") for column in layout.cell] + [column.text(db, "l") for column in layout.lowered]
+    codes, deleted = lines.items[chosen], units[chosen] == 0
+    wanted = [column.of("l") for column in layout.cell] + [c.text(db, "l") for c in layout.lowered[:1]]
     details = db.all(
         db.sql("edits.details", columns=joined(wanted), lines=copy.table, chosen=db.stage(line=chosen))
     )
     n_keys, n_cell = len(layout.keys), len(layout.cell)
     old_texts = [row[n_cell] if layout.qty else "1" for row in details]
-    olds = [Decimal(text) for text in old_texts]
-    news = [items.qty_scale.number(scaled) for scaled in (units[chosen] * items.step[codes]).tolist()]
-    new_texts = [_spelled(new, old) if new else "0" for new, old in zip(news, old_texts, strict=True)]
-    origin = [origins.get(line, (0, n)) for n, line in enumerate(chosen.tolist(), 1)]
-    origin_run, origin_edit = np.array(origin, np.int64).reshape(-1, 2).T
+    news = (items.qty_scale.number(scaled) for scaled in (units[chosen] * items.step[codes]).tolist())
+    quantities = list(zip(map(Decimal, old_texts), news, strict=True))
+    origin = [origins.get(line) or Origin(0, n, {}) for n, line in enumerate(chosen.tolist(), 1)]
+    scaled = [
+        own | was.scaled
+        for own, was in zip(_scaled_values(db, copy, chosen, quantities), origin, strict=True)
+    ]
     removed = (lines.units[chosen] - units[chosen]) * lines.unit_utility[chosen]
+    new_texts = [
+        spelled(new, old) if new else "0" for (_, new), old in zip(quantities, old_texts, strict=True)
+    ]
     recorded: dict[str, Staged] = {
         "edit_id": np.arange(1, len(chosen) + 1),
-        "deleted": units[chosen] == 0,
+        "deleted": deleted,
         "old_text": old_texts,
         "new_text": new_texts,
+        "scaled": [json.dumps(values) if values else None for values in scaled],
         "group_qty": _group_quantities(copy, chosen),
         "twin": chosen - _runs_around(lines, chosen, lines.units, lines.unit_utility)[0],
         "removed": removed,
-        "origin_run": origin_run,
-        "origin_edit": origin_edit,
+        "origin_run": np.array([was.run_id for was in origin], np.int64),
+        "origin_edit": np.array([was.edit_id for was in origin], np.int64),
     }
-    scaled: dict[str, Staged] = {}
-    for n, column in enumerate(layout.scale if layout.qty else (), n_cell + 1):
-        places = _column_places(db, layout, column)
-        scaled[column.alias] = [
-            _in_proportion(row[n], old, new, column, places) if new else None
-            for row, old, new in zip(details, olds, news, strict=True)
-        ]
-    sources = [trusted("nullif(c.new_text, '0')"), *(ident("c", alias) for alias in scaled)]
+    texts = {
+        c.alias: [values[c.name] for values in scaled] if n else new_texts
+        for n, c in enumerate(layout.lowered)
+    }
     typed = [
-        fill("{value} AS {alias}", value=column.cast(db, source), alias=new_value(column).of())
-        for column, source in zip(layout.lowered, sources, strict=False)
+        db.sql("edits.new_value", old=c.of("l"), new=c.cast(db, c.of("c")), alias=new_value(c).of())
+        for c in layout.lowered
     ]
     query = db.sql(
         "edits.edited_lines",
         lines=copy.table,
-        changes=db.stage(line=chosen, **recorded, **scaled),
+        changes=db.stage(line=chosen, **recorded, **texts),
         columns=joined([*(ident("c", name) for name in recorded), *typed]),
     )
     edits = [
@@ -150,10 +165,10 @@ def stage_edits(
             _number(new),
             *row[n_keys:n_cell],
         )
-        for row, code, old, new in zip(details, codes.tolist(), olds, news, strict=True)
+        for row, code, (old, new) in zip(details, codes.tolist(), quantities, strict=True)
     ]
-    deleted = int(np.count_nonzero(units[chosen] == 0))
-    return Edits(db.kept(query), edits, deleted, int(np.count_nonzero(origin_run)), int(removed.sum()))
+    replayed = sum(was.run_id > 0 for was in origin)
+    return Edits(db.kept(query), edits, int(deleted.sum()), replayed, int(removed.sum()))
 
 
 def not_as_planned(what: str) -> PpumError:
@@ -173,12 +188,20 @@ def update(db: Backend, table: Sql, edits: Sql, same_row: Sql, changes: Sequence
 
 
 def apply(
-    db: Backend, edits: Edits, table: Sql, same_row: Sql, lowered: Sequence[tuple[Sql, Column]]
+    db: Backend,
+    edits: Edits,
+    table: Sql,
+    same_row: Sql,
+    lowered: Sequence[tuple[Sql, Column]],
+    deleted: int = 0,
 ) -> None:
-    """Run the edits on the working copy or on the source. `lowered` pairs its columns with the layout's."""
-    deleted = updated = 0
+    """Run the edits on the working copy or on the source, of whose rows some may be `deleted` already.
+
+    `lowered` pairs the table's columns with the layout's.
+    """
+    updated = 0
     if edits.deleted:
-        deleted = db.execute(db.sql("edits.delete", table=table, edits=edits.table, same_row=same_row))
+        deleted += db.execute(db.sql("edits.delete", table=table, edits=edits.table, same_row=same_row))
     if edits.updated:
         updated = update(db, table, edits.table, same_row, [(n, new_value(c).of("e")) for n, c in lowered])
     if (updated, deleted) != (edits.updated, edits.deleted):

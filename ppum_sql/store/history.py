@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,23 +11,13 @@ from ppum_sql.backends.text import Sql, fill, ident, joined, trusted
 from ppum_sql.errors import PpumError
 from ppum_sql.model.arrays import Kind
 from ppum_sql.model.source import AnySource, Source
-from ppum_sql.store import schema
-from ppum_sql.store.catalog import Relation
+from ppum_sql.store import catalog, schema
 from ppum_sql.store.columns import Column, equal, listed
 from ppum_sql.store.layout import Layout
-from ppum_sql.store.release import not_null, released
-from ppum_sql.store.runs import Run, all_runs
+from ppum_sql.store.release import not_null, released, row_hashes
+from ppum_sql.store.runs import Run, all_runs, on_source
 
 START_OVER = "Pass fresh=True to start over, if the recipient will never hold both releases."
-
-
-def identity(table: Relation) -> tuple[str, str]:
-    """What makes two runs' sources the same table."""
-    return re.sub(r"^pg_temp_\d+$", "pg_temp", table.schema), table.name
-
-
-def on_source(runs: list[Run], source: tuple[str, str]) -> list[Run]:
-    return [run for run in runs if (run.source_schema, run.source_table) == source]
 
 
 def _lineage(runs: list[Run]) -> list[Run]:
@@ -71,31 +60,94 @@ class History:
     """What earlier handovers demand of a run."""
 
     known_handover: int
+    beneath: tuple[int, ...] = ()  # the runs in place, not handed over, whose edits the source holds
     frozen: Sql | None = None  # the keys of the baskets that may not change
     pending: Sql | None = None  # the edits to replay
+
+
+def _edits_of(db: Backend, layout: Layout, runs: list[Run]) -> Sql:
+    return db.sql("history.pending", keys=_typed(db, layout, layout.group), runs=_ids(db, runs))
+
+
+def _basket_digests(db: Backend, layout: Layout, with_digest: bool) -> Sql:
+    rows = row_hashes(db, layout, [layout.item, *layout.lowered[:1]] if with_digest else [])
+    digest = db.sql("history.basket_digest") if with_digest else trusted("CAST(NULL AS BIGINT)")
+    return db.sql(
+        "history.baskets", keys=listed(layout.keys), digest=digest, rows=rows, has_keys=not_null(layout.keys)
+    )
+
+
+def _beneath(db: Backend, layout: Layout, source: AnySource, mine: list[Run]) -> list[Run]:
+    """The unexported runs in place, less those whose every edit a reload of the table has wiped out."""
+    standing = [run for run in mine if run.in_effect and not run.handed_over and run.own_edits]
+    comparable = [run for run in standing if _shape(run.kind, run.source) == _shape(layout.kind, source)]
+    if not comparable:
+        return standing
+    weighed = layout.qty if layout.kind is not Kind.FREQUENT_SEQUENCES else None
+    query = db.sql(
+        "history.wiped_out",
+        pending=_edits_of(db, layout, comparable),
+        rows=layout.rows(db),
+        group=listed(layout.group),
+        qty=weighed.of() if weighed else trusted(1),
+        same_group=equal(layout.group, "p", "g"),
+    )
+    wiped = {run_id for (run_id,) in db.all(query)}
+    return [run for run in standing if run.run_id not in wiped]
+
+
+def _require_no_stray_edits(db: Backend, layout: Layout, lineage: list[Run], beneath: list[Run]) -> None:
+    """A run in place that knew nothing of a handover may have edited its baskets."""
+    for run in beneath:
+        unknown = [r for r in lineage if run.fresh or (r.handover or 0) > run.known_handover]
+        if not unknown:
+            continue
+        frozen, same = _baskets(db, layout, unknown), equal(layout.keys, "r", "f")
+        edited = db.sql("history.overlap", frozen=frozen, rows=_edits_of(db, layout, [run]), same_basket=same)
+        if run.purged or db.one(edited)[0]:
+            cause = f"Run {run.run_id} has edited baskets that run {unknown[0].run_id} handed over unedited."
+            raise PpumError(cause, f"Undo run {run.run_id}. {START_OVER}", "earlier_release")
+
+
+def _require_no_lost_edits(db: Backend, layout: Layout, lineage: list[Run], pending: Sql) -> None:
+    """A purged run's edits must survive as a later run's copy, or in the rows themselves."""
+    held = db.mapping(db.sql("history.pending_counts", pending=pending))
+    for run in lineage:
+        if not run.purged or held.get(run.run_id, 0) >= run.own_edits:
+            continue
+        query = db.sql(
+            "history.changed_baskets",
+            keys=_typed(db, layout, list(layout.keys)),
+            runs=_ids(db, [r for r in lineage if r.handover == run.handover]),
+            baskets=_basket_digests(db, layout, run.in_place),
+            same_basket=equal(layout.keys, "b", "f"),
+        )
+        if changed := db.one(query)[0]:
+            cause = f"Run {run.run_id} was handed over and then purged, so its edits cannot be repeated."
+            raise PpumError(
+                cause, f"Leave its baskets out with `where`. {START_OVER}", "earlier_release", changed
+            )
 
 
 def history_of(db: Backend, layout: Layout, source: AnySource, runs: list[Run], fresh: bool) -> History:
     """`source` is the pinned form of the run's source, and `runs` every earlier run."""
     known = max((run.handover or 0 for run in runs), default=0)
-    mine = on_source(runs, identity(layout.table))
-    lineage = [] if fresh else _lineage(mine)
+    mine = on_source(runs, catalog.identity(db, layout.table))
+    lineage, beneath = [] if fresh else _lineage(mine), _beneath(db, layout, source, mine)
+    history = History(known, tuple(run.run_id for run in beneath))
     if not lineage:
-        return History(known)
-    for run in lineage:
+        return history
+    for run in [*lineage, *beneath]:
         if _shape(run.kind, run.source) != _shape(layout.kind, source):
-            cause = f"Run {run.run_id} handed this table over with other key columns, or for another kind of pattern."
-            raise PpumError(cause, START_OVER, "earlier_release")
-    pending = db.sql("history.pending", keys=_typed(db, layout, layout.group), runs=_ids(db, lineage))
-    if purged := [run for run in lineage if run.purged and not run.in_effect]:
-        held = db.mapping(db.sql("history.pending_counts", pending=pending))
-        gone = [run for run in purged if held.get(run.run_id, 0) < run.own_edits]
-        if gone and (shared := _overlap(db, layout, gone)):
-            cause = f"Run {gone[0].run_id} was handed over and then purged, so its edits cannot be repeated."
-            raise PpumError(
-                cause, f"Leave its baskets out with `where`. {START_OVER}", "earlier_release", shared
+            cause = (
+                f"Run {run.run_id} edited this table by other key columns, or for another kind of pattern."
             )
-    return History(known, _baskets(db, layout, lineage), pending)
+            raise PpumError(cause, START_OVER, "earlier_release")
+    _require_no_stray_edits(db, layout, lineage, beneath)
+    pending = _edits_of(db, layout, lineage)
+    if any(run.purged for run in lineage):
+        _require_no_lost_edits(db, layout, lineage, pending)
+    return replace(history, frozen=_baskets(db, layout, lineage), pending=pending)
 
 
 def hand_over(db: Backend, run: Run) -> None:
@@ -104,10 +156,10 @@ def hand_over(db: Backend, run: Run) -> None:
     if run.handed_over:
         return
     runs = all_runs(db)
-    mine = on_source(runs, (run.source_schema, run.source_table))
+    mine = on_source(runs, run.source_identity)
     layout = released(db, run).layout
     # Edits that the source itself held when this run read it leave with it.
-    beneath = [r for r in mine if r.in_place and r.run_id < run.run_id <= (r.undone_after or run.run_id)]
+    beneath = [r for r in mine if r.run_id in run.beneath]
     unknown = [r for r in mine if (r.handover or 0) > run.known_handover and r not in beneath]
     rivals = [r for r in unknown if r.release_digest != run.release_digest]
     if rivals and (
@@ -120,17 +172,16 @@ def hand_over(db: Backend, run: Run) -> None:
             "Sanitize again, and export that run.",
             "earlier_release",
         )
+    leaving = _ids(db, [run, *(r for r in beneath if not r.handed_over)])
     db.execute(
         db.sql(
             "history.hand_over_baskets",
+            leaving=leaving,
             run_id=trusted(run.run_id),
             texts=joined(key.text(db, "r") for key in layout.keys),
-            keys=listed(layout.keys),
-            rows=layout.rows(db),
-            has_keys=not_null(layout.keys),
+            baskets=_basket_digests(db, layout, run.in_place),
             runs=_ids(db, [] if run.fresh else _lineage(mine)),
         )
     )
-    leaving = [run, *(r for r in beneath if not r.handed_over)]
     handover = 1 + max(r.handover or 0 for r in runs)
-    db.execute(db.sql("history.hand_over", handover=handover, runs=_ids(db, leaving)))
+    db.execute(db.sql("history.hand_over", handover=handover, runs=leaving))

@@ -26,9 +26,9 @@ _HAZARDS: dict[str, tuple[Severity, str, str]] = {
         "Deleting a row would cascade to {}, which no journal sees.",
         _USE_A_RELEASE,
     ),
-    "wider_child": (
+    "inheriting_table": (
         "error",
-        "The inheriting table {} has columns that a journal of its parent would lose.",
+        "The table {} inherits from this one, and `undo` could not put its rows back.",
         _USE_A_RELEASE,
     ),
     "trigger": (
@@ -57,9 +57,13 @@ def guarded(db: Backend, table: Relation, columns: Sequence[Column]) -> Abstract
     return db.guard(table.sql, [ident(column.name) for column in columns if not column.generated])
 
 
+def shadows_row_ids(db: Backend, columns: Sequence[Column]) -> bool:
+    return db.engine == "duckdb" and any(column.name.lower() in db.row_ids for column in columns)
+
+
 def _row_ids(db: Backend, columns: Sequence[Column], table: str) -> list[Sql]:
     """Valid only inside one guarded transaction. Where a column shadows them, the row's text stands in."""
-    if any(column.name.lower() in db.row_ids for column in columns) and db.engine == "duckdb":
+    if shadows_row_ids(db, columns):
         return [fingerprint(db, columns, table)]
     return [ident(*filter(None, [table, name])) for name in db.row_ids]
 

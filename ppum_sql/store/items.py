@@ -26,6 +26,11 @@ def comparable(
 ) -> tuple[Sql, Sql]:
     """Two item columns as the sides of a join. Unlike types meet as text, so "007" never equals 7."""
     alike = left.family is right.family is Family.TEXT and "enum" not in left.base + right.base
+    if left.collation != right.collation and alike:  # PostgreSQL would not choose between them
+        collation = trusted(next((c.collation for c in (left, right) if c.loose and c.collation), '"C"'))
+        return fill("{text} COLLATE {by}", text=left.text(db, left_table), by=collation), right.text(
+            db, right_table
+        )
     if left.type == right.type or (left.is_number and right.is_number) or (alike and db.engine == "duckdb"):
         return left.of(left_table), right.of(right_table)
     return left.text(db, left_table), right.text(db, right_table)

@@ -12,12 +12,18 @@ from ppum_sql.store import catalog, schema
 from ppum_sql.store.catalog import Relation
 from ppum_sql.store.columns import Column, equal, fingerprint, listed
 from ppum_sql.store.edits import Edits, apply, new_value, not_as_planned, update
-from ppum_sql.store.in_place import guarded, row_id_aliases, same_stored_row, selected_row_ids
+from ppum_sql.store.in_place import (
+    guarded,
+    row_id_aliases,
+    same_stored_row,
+    selected_row_ids,
+    shadows_row_ids,
+)
 from ppum_sql.store.layout import Layout
 from ppum_sql.store.runs import Run
 
 Header = dict[str, list[str]]
-"""Column names: all `columns`, the `group` of basket and item, the `lowered`, and those that triggers `stamped`."""
+"""Column names: all `columns`, basket `keys`, the `group` with the item, `lowered`, and trigger-`stamped`."""
 
 
 def _name(run_id: int) -> str:
@@ -52,19 +58,38 @@ class _Journal:
         selected = [*(c.aliased() for c in self.columns()), *selected_row_ids(self.db, self.table_columns)]
         return self.db.sql("tables.select", columns=joined(selected), table=self.table.sql)
 
-    def group_sizes(self, wanted: Sql, same_group: Sql) -> Sql:
-        group = listed(self.columns("group"))
+    def sizes(self, role: str, wanted: Sql, same: Sql) -> Sql:
+        """How many rows the table has for each wanted basket or group."""
+        columns = listed(self.columns(role))
         return self.db.sql(
-            "journal.group_sizes", group=group, rows=self.rows(), wanted=wanted, same_group=same_group
+            "journal.group_sizes", group=columns, rows=self.rows(), wanted=wanted, same_group=same
         )
 
     def changed_groups(self) -> int:
-        group = self.columns("group")
-        sizes = self.group_sizes(self.sql, equal(group, "t", "w"))
+        keys, group = self.columns("keys"), self.columns("group")
         query = self.db.sql(
-            "journal.changed_groups", journal=self.sql, sizes=sizes, same_group=equal(group, "j", "g")
+            "journal.changed_groups",
+            journal=self.sql,
+            groups=self.sizes("group", self.sql, equal(group, "t", "w")),
+            baskets=self.sizes("keys", self.sql, equal(keys, "t", "w")),
+            same_group=equal(group, "j", "g"),
+            same_basket=equal(keys, "j", "b"),
         )
         return int(self.db.one(query)[0])
+
+    def require_columns(self) -> None:
+        """Refuse if a column that is needed, or that may have been renamed rather than dropped, is missing."""
+        now = {column.name for column in self.table_columns}
+        any_new = bool(now - set(self.header["columns"]))
+        for n, name in enumerate(self.header["columns"]):
+            if name in now:
+                continue
+            held = self.db.sql("journal.values_held", journal=self.sql, column=ident(f"c{n}"))
+            if name in self.header["group"] + self.header["lowered"][:1] or (
+                any_new and self.db.one(held)[0]
+            ):
+                cause = f"The column {name!r}, which the journal holds, is gone from {str(self.table)!r}."
+                raise PpumError(cause, "Rename it back, or add it again, and then undo.", "missing_column")
 
     def located(self, columns: Sequence[Column], edited: bool) -> Sql:
         """The journal's rows that the table holds, as edited or as they were, with their row ids."""
@@ -90,15 +115,18 @@ def _capture(journal: _Journal, layout: Layout, lowered: Sequence[Column], edits
         fill("{value} AS {alias}", value=new_value(ours).of("e"), alias=new_value(stored).of())
         for ours, stored in zip(lowered, journal.columns("lowered"), strict=True)
     ]
-    pairs = zip(group, layout.group, strict=True)
-    edited_group = joined((fill("{a} = {b}", a=a.of("t"), b=b.of("w")) for a, b in pairs), " AND ")
+    same = [fill("{a} = {b}", a=a.of("t"), b=b.of("w")) for a, b in zip(group, layout.group, strict=True)]
+    keys = journal.columns("keys")
     query = db.sql(
         "journal.capture",
         columns=joined([listed(journal.columns(), "t"), *new_values]),
         rows=journal.rows(),
         edits=edits.table,
         same_row=equal(row_id_aliases(db), "t", "e"),
-        sizes=journal.group_sizes(edits.table, edited_group),
+        groups=journal.sizes("group", edits.table, joined(same, " AND ")),
+        baskets=journal.sizes("keys", edits.table, joined(same[: len(keys)], " AND ")),
+        same_basket=equal(keys, "t", "b"),
+        keys=listed(keys, "t"),
         same_group=equal(group, "t", "g"),
         group=listed(group, "t"),
     )
@@ -111,40 +139,49 @@ def _capture(journal: _Journal, layout: Layout, lowered: Sequence[Column], edits
     schema.make_private(db, _name(journal.run_id))
 
 
-def _fire_deferred(db: Backend) -> None:
-    """A deferred trigger would otherwise run after our checks. The caller's transaction keeps its own mode."""
+def _fire_deferred(db: Backend, table: Relation) -> None:
+    """A deferred trigger would run after our checks. Firing it early would change the caller's transaction."""
     if not db.nested:
         db.execute(db.sql("session.fire_deferred"))
+    elif late := [
+        name
+        for code, name in db.all(catalog.about(db, "catalog.hazards", table))
+        if code == "deferred_trigger"
+    ]:
+        cause = f"The trigger {late[0]!r} may run when you commit, after the edits were checked."
+        raise PpumError(cause, "Commit first, so that the call has its own transaction.", "open_transaction")
+
+
+def _claim_deletions(db: Backend, layout: Layout, edits: Edits, same_row: Sql) -> int:
+    """On DuckDB, conflict with anyone who is updating a row to delete. Returns how many this deleted."""
+    if db.engine != "duckdb" or not edits.deleted or layout.qty is None:
+        return 0
+    table, qty = layout.table.sql, ident(layout.qty.name)
+    shadowed = shadows_row_ids(db, layout.table_columns)
+    last = None if shadowed else db.one(db.sql("journal.last_row_id", table=table))[0]
+    db.execute(db.sql("journal.claim", table=table, edits=edits.table, same_row=same_row, qty=qty))
+    return 0 if shadowed else db.execute(db.sql("journal.delete_moved", table=table, last=last))
 
 
 def edit_in_place(db: Backend, layout: Layout, edits: Edits, run_id: int) -> Header:
     """Journal the rows, edit them, and confirm that the table holds what the journal says."""
     lowered = [column for column in layout.lowered if not column.generated]
-    roles = {"columns": layout.table_columns, "group": layout.group, "lowered": lowered, "stamped": ()}
+    roles = {
+        "columns": layout.table_columns,
+        "keys": layout.keys,
+        "group": layout.group,
+        "lowered": lowered,
+        "stamped": (),
+    }
     header = {role: [column.name for column in columns] for role, columns in roles.items()}
     journal = _Journal(db, run_id, layout.table, layout.table_columns, header)
     _capture(journal, layout, lowered, edits)
     same_row = same_stored_row(db, layout.table_columns)
     old_values = [fill("{now} = {old}", now=ident("t", c.name), old=c.of("e")) for c in lowered[:1]]
-    if db.engine == "duckdb" and edits.deleted and lowered:
-        # DuckDB lets a DELETE pass another transaction's UPDATE of the row, but not an UPDATE.
-        db.execute(
-            db.sql(
-                "edits.claim",
-                table=layout.table.sql,
-                edits=edits.table,
-                same_row=same_row,
-                qty=ident(lowered[0].name),
-            )
-        )
-    apply(
-        db,
-        edits,
-        layout.table.sql,
-        joined([same_row, *old_values], " AND "),
-        [(ident(c.name), c) for c in lowered],
-    )
-    _fire_deferred(db)
+    deleted = _claim_deletions(db, layout, edits, same_row)
+    changes = [(ident(column.name), column) for column in lowered]
+    apply(db, edits, layout.table.sql, joined([same_row, *old_values], " AND "), changes, deleted)
+    _fire_deferred(db, layout.table)
 
     def holds(columns: Sequence[Column]) -> bool:
         return journal.count(journal.located(columns, edited=True)) == edits.updated
@@ -163,13 +200,9 @@ def edit_in_place(db: Backend, layout: Layout, edits: Edits, run_id: int) -> Hea
 def undo_edits(db: Backend, run: Run) -> None:
     """Put back every row of a run in place, unless any has changed since."""
     assert run.journal is not None
-    table = catalog.relation(db, (run.release_schema, run.release_table))
+    table = catalog.relation(db, run.release.parts)
     journal = _Journal(db, run.run_id, table, catalog.columns_of(db, table), run.journal)
-    for name in run.journal["group"] + run.journal["lowered"][:1]:
-        if name not in [column.name for column in journal.table_columns]:
-            raise PpumError(
-                f"The column {name!r} is gone from {str(table)!r}.", "Put it back first.", "missing_column"
-            )
+    journal.require_columns()
     with guarded(db, table, journal.table_columns):
         updated, deleted = db.one(db.sql("journal.counts", journal=journal.sql))
         found = db.temp(journal.located(journal.stable, edited=True))
@@ -197,7 +230,7 @@ def undo_edits(db: Backend, run: Run) -> None:
                     journal=journal.sql,
                 )
             )
-        _fire_deferred(db)
+        _fire_deferred(db, table)
         if journal.count(journal.located(journal.stable, edited=False)) != updated + deleted:
             raise not_as_planned("a restored row does not hold its original values")
     drop_journal(db, run)

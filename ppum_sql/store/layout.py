@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 
 from ppum_sql.backends import Backend
-from ppum_sql.backends.text import Sql, fill, ident, joined, trusted
+from ppum_sql.backends.text import Sql, fill, ident, is_sendable, joined, trusted
 from ppum_sql.errors import PpumError
 from ppum_sql.model.arrays import Kind
 from ppum_sql.model.findings import Findings
@@ -122,7 +122,7 @@ class _Picker:
             for name in names(given, argument):
                 with self.findings.catching():
                     column = catalog.column(self.table, self.columns, name, argument)
-                    if number and not column.is_number:
+                    if number and (not column.is_number or (argument, column.base) == ("qty", "money")):
                         raise PpumError(
                             f"The column {column.name!r} of {str(self.table)!r} is {column.type}, not a number.",
                             "Change its type, or read it through a view that casts it.",
@@ -144,6 +144,8 @@ def _predicate(db: Backend, table: Relation, text: object, argument: str, findin
         return TRUE
     predicate = db.sql("source.predicate", text=trusted(str(text)))
     try:
+        if not str(text).strip() or not is_sendable(str(text)):
+            raise PpumError("It is empty, or is not text that SQL can hold.")
         db.try_query(db.sql("source.try_predicate", table=table.sql, predicate=predicate))
     except PpumError as error:
         remedy = f"Give an SQL condition on the columns of {str(table)!r}."
@@ -180,10 +182,10 @@ def resolve(db: Backend, source: AnySource, kind: Kind, findings: Findings) -> L
                 "bad_argument",
             )
     priced = kind is not Kind.FREQUENT_SEQUENCES
-    if getattr(source, "profits", None) is not None and (priced or source.label):
+    if (named := getattr(source, "profits", None)) is not None and (priced or source.label):
         with findings.catching():
             hint = "If each row has its own profit, pass profits=None (--row-profits)."
-            prices = _Picker(db, catalog.relation(db, source.profits or "", "profits table", hint), findings)
+            prices = _Picker(db, catalog.relation(db, named, "profits table", hint), findings)
     if main is None:
         return None
 

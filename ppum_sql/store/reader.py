@@ -117,10 +117,10 @@ def _numbered(blocks: Iterator[Arrays]) -> Iterator[Arrays]:
     import pyarrow as pa
     import pyarrow.compute as pc
 
-    held = deque(block | {"basket": pc.run_end_encode(block["basket"])} for block in blocks)
+    held = deque(b | {"basket": pc.run_end_encode(b["basket"].cast(pa.large_binary()))} for b in blocks)
     if not held:
         return
-    keys = pa.concat_arrays([block["basket"].values.cast(pa.large_binary()) for block in held])
+    keys = pa.concat_arrays([block["basket"].values for block in held])
     numbers = pc.dictionary_encode(keys).indices.to_numpy().astype(np.int64)
     while held:
         block = held.popleft()

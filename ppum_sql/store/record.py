@@ -12,6 +12,7 @@ from ppum_sql.model.plan import Outcome
 from ppum_sql.store.edits import Edits
 from ppum_sql.store.items import Items
 from ppum_sql.store.pattern_tables import staged_entries
+from ppum_sql.store.spellings import other_spellings
 
 NAMED_SUPERSETS = 100
 
@@ -90,6 +91,8 @@ def record(db: Backend, run_id: int, items: Items, edits: Edits, outcome: Outcom
         row_count=items.rows,
         utility_before=items.utility,
     )
+    spellings = other_spellings(db, layout, items.texts)
+    _insert(db, "spellings", run_id, spelling=list(spellings), item=list(spellings.values()))
     _record_patterns(db, run_id, items, labels, outcome)
     db.execute(
         db.sql(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from ppum_sql.backends import Backend
@@ -11,6 +12,7 @@ from ppum_sql.store.catalog import Mark, Relation
 from ppum_sql.store.columns import Column, Family, ascending, fingerprint, listed
 from ppum_sql.store.layout import Layout, layout_of, with_table
 from ppum_sql.store.runs import Run
+from ppum_sql.store.survey import used_places
 
 _MAX_MIXED = 20  # each column nests the expression deeper
 
@@ -23,13 +25,13 @@ class Released:
     layout: Layout
 
 
-def not_null(columns: list[Column] | tuple[Column, ...]) -> Sql:
+def not_null(columns: Sequence[Column]) -> Sql:
     return joined((fill("{c} IS NOT NULL", c=column.of("r")) for column in columns), " AND ")
 
 
 def _sorted(db: Backend, layout: Layout, source: Layout) -> Sql:
     values = {column: column.of("r") for column in layout.columns}
-    if layout.pos and layout.pos.is_whole:
+    if layout.pos and layout.pos.is_number and not used_places(db, source, layout.pos):
         values[layout.pos] = db.sql(
             "release.renumbered",
             has_keys=not_null(layout.cell),
@@ -51,23 +53,27 @@ def write_release(db: Backend, edited: Layout, source: Layout, target: Relation)
     return source.over(target)
 
 
-def digest(db: Backend, layout: Layout) -> tuple[int, str]:
-    """The row count, and a digest of the released columns. Integers skip the far slower hashing of text."""
-    integers = [c for c in layout.columns if c.family is Family.INTEGER][:_MAX_MIXED]
+def row_hashes(db: Backend, layout: Layout, columns: Sequence[Column]) -> Sql:
+    """The layout's rows with `mixed`, a hash of some columns. Integers skip the far slower hashing of text."""
+    integers = [c for c in columns if c.family is Family.INTEGER][:_MAX_MIXED]
     terms = [column.of() for column in integers]
-    if rest := [column for column in layout.columns if column not in integers]:
+    if rest := [c for c in columns if c not in integers and not c.prints_by_session]:
         terms.append(db.sql("values.hash", text=fingerprint(db, rest)))
     mixed = trusted(1)
     for term in terms:
         mixed = db.sql("release.mixed", so_far=mixed, term=term)
-    rows = db.sql("release.mixed_rows", mixed=mixed, rows=layout.rows(db))
-    count, total = db.one(db.sql("release.digest", hash=trusted("mixed * mixed"), rows=rows))
+    return db.sql("release.mixed_rows", mixed=mixed, rows=layout.rows(db))
+
+
+def digest(db: Backend, layout: Layout) -> tuple[int, str]:
+    """The row count, and a digest of the released columns."""
+    count, total = db.one(db.sql("release.digest", rows=row_hashes(db, layout, layout.columns)))
     return count, total
 
 
 def _layout(db: Backend, run: Run) -> Layout:
     source = run.source if run.in_place else replace(run.source, where=None)
-    return layout_of(db, with_table(source, (run.release_schema, run.release_table)), run.kind)
+    return layout_of(db, with_table(source, run.release.parts), run.kind)
 
 
 def released(db: Backend, run: Run) -> Released:

@@ -6,6 +6,7 @@ themselves say whether they still await the edit, hold it already (after a run i
 
 from __future__ import annotations
 
+import json
 from decimal import Decimal
 from itertools import groupby
 from typing import NamedTuple
@@ -14,11 +15,12 @@ from ppum_sql.backends import Backend
 from ppum_sql.errors import HidingError
 from ppum_sql.model.arrays import Int64s, Kind
 from ppum_sql.store.columns import equal
+from ppum_sql.store.edits import Origin
 from ppum_sql.store.history import START_OVER, History
 from ppum_sql.store.lines import WorkingCopy
 
-Origins = dict[int, tuple[int, int]]
-"""For each replayed line, the run and the edit behind it."""
+Origins = dict[int, Origin]
+"""By replayed line."""
 
 
 class _Earlier(NamedTuple):
@@ -31,6 +33,7 @@ class _Earlier(NamedTuple):
     new_qty: str
     row_profit: str | None
     twin: int
+    scaled: str | None
 
 
 def _replay_group(copy: WorkingCopy, edits: list[_Earlier], units: Int64s, origins: Origins) -> bool:
@@ -68,7 +71,7 @@ def _replay_group(copy: WorkingCopy, edits: list[_Earlier], units: Int64s, origi
             if edit.twin >= len(alike):
                 return False
             units[alike[edit.twin]] = scaled(edit.new_qty) // step
-            origins[alike[edit.twin]] = edit.run_id, edit.edit_id
+            origins[alike[edit.twin]] = Origin(edit.run_id, edit.edit_id, json.loads(edit.scaled or "{}"))
     return sums_to(handed_over)
 
 

@@ -18,7 +18,7 @@ from ppum_sql.model.threshold import Threshold
 from ppum_sql.store import schema
 from ppum_sql.store.catalog import Relation
 
-_SECRET_TABLES = ("items", "patterns", "secrets", "supersets", "edits", "exports")
+_SECRET_TABLES = ("items", "spellings", "patterns", "secrets", "supersets", "edits", "exports")
 
 
 @dataclass(frozen=True)
@@ -28,9 +28,11 @@ class Run:
     run_id: int
     created_at: datetime
     kind: Kind
+    source_identity: str = field(repr=False)
     source_schema: str
     source_table: str
     source: AnySource = field(repr=False)
+    release_is_temporary: bool = field(repr=False)
     release_schema: str
     release_table: str
     in_place: bool
@@ -54,22 +56,21 @@ class Run:
     fresh: bool = field(repr=False)
     own_edits: int = field(repr=False)
     known_handover: int = field(repr=False)
+    beneath: list[int] = field(repr=False)
     handover: int | None = None
-    undone_after: int | None = None
+    undone: bool = False
     purged: bool = False
     database: str = field(default="", repr=False)  # where it was read from; not stored
 
     @property
     def release(self) -> Relation:
-        return Relation(self.database, self.release_schema, self.release_table)
+        return Relation(
+            "temp" if self.release_is_temporary else self.database, self.release_schema, self.release_table
+        )
 
     @property
     def handed_over(self) -> bool:
         return self.handover is not None
-
-    @property
-    def undone(self) -> bool:
-        return self.undone_after is not None
 
     @property
     def in_effect(self) -> bool:
@@ -93,6 +94,7 @@ def _parsed(stored: dict[str, Any], database: str) -> Run:
         "kind": kind,
         "source": (Source if kind is Kind.ITEMSETS else SequenceSource)(**arguments),
         "findings": [Finding(**finding) for finding in json.loads(stored["findings"])],
+        "beneath": json.loads(stored["beneath"]),
         "journal": json.loads(stored["journal"] or "null"),
     }
     return Run(**(stored | parsed), database=database)
@@ -104,6 +106,10 @@ def all_runs(db: Backend) -> list[Run]:
         return []
     rows = db.all(db.sql("runs.all", columns=joined(map(ident, _COLUMNS))))
     return [_parsed(dict(zip(_COLUMNS, row, strict=True)), database) for database, *row in rows]
+
+
+def on_source(runs: list[Run], identity: str) -> list[Run]:
+    return [run for run in runs if run.source_identity == identity]
 
 
 def numbered(runs: list[Run], run_id: object) -> Run:
@@ -134,6 +140,7 @@ def insert(db: Backend, run: Run) -> None:
         "kind": run.kind.value,
         "source": json.dumps(asdict(run.source)),
         "findings": json.dumps([asdict(finding) for finding in run.findings]),
+        "beneath": json.dumps(run.beneath),
         "journal": run.journal and json.dumps(run.journal),
     }
     values = joined(fill("{value}", value=value) for value in stored.values())

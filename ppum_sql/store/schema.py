@@ -14,6 +14,12 @@ VERSION = len(_MIGRATIONS)
 def _home(db: Backend) -> str | None:
     """The current database's name, if it has a schema called ppum."""
     schemas = db.all(db.sql("catalog.schemas"))
+    if db.engine == "duckdb" and any(row[0].lower() == "ppum" for row in schemas):
+        raise PpumError(
+            "A database named ppum is open, so DuckDB cannot tell it from the schema in names like ppum.metrics.",
+            "Rename the file, or ATTACH it under another name.",
+            "schema_not_ours",
+        )
     return next((row[0] for row in schemas if row[1] == "ppum" and (row[3] or db.engine == "postgres")), None)
 
 
@@ -32,6 +38,11 @@ def installed(db: Backend) -> int:
             "Rename that schema.",
             "schema_not_ours",
         )
+    if db.engine == "postgres" and not db.one(db.sql("runs.may_read"))[0]:
+        remedy = (
+            "Connect as the role that made the earlier runs, since a run must know what they handed over."
+        )
+        raise PpumError("The ppum schema belongs to another role.", remedy, "schema_not_ours")
     (version,) = db.one(db.sql("runs.version"))
     if version > VERSION:
         raise PpumError(

@@ -211,7 +211,9 @@ def survey(db: Backend, layout: Layout, findings: Findings, given: Mapping[str, 
     sold = [profit if amount else None for profit, amount in zip(profits, qtys, strict=True)]
     scaled = {profit: profit_scale.integer(profit) for profit in set(sold) if profit is not None}
     step = np.full(len(rows), 10**qty_scale.places, np.int64)
-    step[[row[0] for row in digits if row[2]]] = 1
+    for code, _, places, *_, parts in digits:
+        if places:  # an edited quantity has no finer steps than the item's others
+            step[code] = max(step[code] // (10**places if parts == 10 else parts), 1)
     items = replace(
         items,
         profit=np.array([scaled.get(profit, 0) for profit in sold], np.int64),
@@ -226,6 +228,16 @@ def survey(db: Backend, layout: Layout, findings: Findings, given: Mapping[str, 
     for code, amount in db.all(db.sql("source.item_utilities", priced=items.priced(db, layout.rows(db)))):
         utility[code] = int(amount)
     return replace(items, utility=utility)
+
+
+def used_places(db: Backend, layout: Layout, column: Column) -> int:
+    """The most decimal places that any value of a numeric column needs."""
+    if column.is_whole:
+        return 0
+    places = db.sql("values.places", column=column.of())
+    return int(
+        db.one(db.sql("source.column_places", places=places, column=column.of(), rows=layout.rows(db)))[0]
+    )
 
 
 def share_base(db: Backend, items: Items, layout: Layout | None = None) -> int:

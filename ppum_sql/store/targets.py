@@ -7,11 +7,11 @@ from itertools import islice
 from typing import Any
 
 from ppum_sql.backends import Backend
-from ppum_sql.backends.text import fill, joined, trusted
+from ppum_sql.backends.text import fill, is_sendable, joined, trusted
 from ppum_sql.errors import PpumError, some, suggestion
 from ppum_sql.model.arrays import Kind, PatternSet
 from ppum_sql.store import catalog
-from ppum_sql.store.columns import Family, ascending
+from ppum_sql.store.columns import ascending
 from ppum_sql.store.items import Items
 
 MAX_ENTRIES = 1_000_000  # items in all listed patterns together
@@ -34,7 +34,9 @@ def _members(given: object, role: str, kind: Kind) -> list[Any]:
 def _from_list(given: object, role: str, kind: Kind) -> Nested:
     patterns: Nested = []
     entries = 0
-    for pattern in _members(given, role, kind):
+    for listed in _members(given, role, kind):
+        mined = getattr(listed, "elements", None)  # a Pattern
+        pattern = listed if mined is None else listed.items if kind is Kind.ITEMSETS else mined
         if kind is not Kind.ITEMSETS and isinstance(pattern, set | frozenset):
             raise PpumError(
                 f"A sequence in `{role}` is a set, which has no order.", "Give a list.", "bad_patterns"
@@ -101,12 +103,10 @@ def listed_patterns(db: Backend, given: object, role: str, kind: Kind) -> Nested
     return patterns
 
 
-def code_of(db: Backend, items: Items, value: object) -> int | None:
+def _code_of(db: Backend, items: Items, value: object) -> int | None:
     """As `Items.code`, and then whatever the column's collation takes for the same item."""
     code, column = items.code(value), items.layout.item
-    if code is None and column.loose and column.family is Family.TEXT and "\0" not in str(value):
-        if column.base.startswith("enum"):
-            return None
+    if code is None and column.is_loose_text and is_sendable(str(value)):
         priced = items.priced(db, items.layout.rows(db))
         found = db.all(db.sql("source.equal_item", priced=priced, item=str(value)))
         return found[0][0] if found else None
@@ -119,7 +119,7 @@ def encode(db: Backend, items: Items, patterns: Nested, role: str) -> PatternSet
     codes: dict[str, int] = {}
     unknown: list[str] = []
     for key, value in values.items():
-        code = code_of(db, items, value) if len(unknown) < 10 else items.code(value)
+        code = _code_of(db, items, value) if len(unknown) < 10 else items.code(value)
         if code is None:
             unknown.append(key)
         else:

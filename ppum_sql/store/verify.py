@@ -14,13 +14,11 @@ from ppum_sql.model.result import Status
 from ppum_sql.model.source import AnySource, TableName
 from ppum_sql.model.threshold import Threshold
 from ppum_sql.store import catalog
-from ppum_sql.store.catalog import Relation
-from ppum_sql.store.history import identity
 from ppum_sql.store.layout import layout_of, with_table
 from ppum_sql.store.measure import measured, statuses
 from ppum_sql.store.runs import Run
+from ppum_sql.store.spellings import other_spellings, respelled
 from ppum_sql.store.survey import share_base, survey
-from ppum_sql.store.targets import code_of
 
 
 @dataclass(frozen=True)
@@ -29,11 +27,12 @@ class Secrets:
 
     kind: Kind
     source: AnySource  # names the columns; its `where` applies to the source table only
-    source_table: Relation
+    source_identity: tuple[str, str]  # the run's database, and the table's identity in it
     threshold: Threshold
     names: list[str]
     patterns: list[list[list[str]]]  # lists of elements
     profits: dict[str, str]
+    spellings: dict[str, str]
 
 
 def secrets_of(db: Backend, run: Run) -> Secrets:
@@ -46,26 +45,26 @@ def secrets_of(db: Backend, run: Run) -> Secrets:
         for _, items, numbers in rows
     ]
     profits = db.mapping(db.sql("runs.profits", run_id=run.run_id))
-    table = Relation(run.database, run.source_schema, run.source_table)
-    return Secrets(
-        run.kind, run.source, table, run.given_threshold, [row[0] for row in rows], patterns, profits
-    )
+    spellings = db.mapping(db.sql("runs.spellings", run_id=run.run_id))
+    table, names = (run.database, run.source_identity), [row[0] for row in rows]
+    return Secrets(run.kind, run.source, table, run.given_threshold, names, patterns, profits, spellings)
 
 
 def exposure(db: Backend, table_name: TableName, secrets: Secrets) -> list[Status]:
     """Measure every sensitive pattern in a table that has the release's columns."""
     table = catalog.relation(db, table_name)
     source = replace(with_table(secrets.source, table_name), keep=(), scale=())
-    if Relation(table.database, *identity(table)) != secrets.source_table:
+    if (db.database, catalog.identity(db, table)) != secrets.source_identity:
         source = replace(source, where=None)
     involved = {item for pattern in secrets.patterns for element in pattern for item in element}
     if source.default_profit is None and not secrets.threshold.is_share and involved <= set(secrets.profits):
         source = replace(source, default_profit=0)  # items that have appeared since cannot matter
     layout = layout_of(db, source, secrets.kind)
-    findings = Findings()
+    spellings = other_spellings(db, layout, sorted({*involved, *secrets.profits})) | secrets.spellings
+    layout, findings = respelled(db, layout, spellings), Findings()
     items = survey(db, layout, findings, secrets.profits)
     findings.raise_errors()
-    codes = {item: code for item in involved if (code := code_of(db, items, item)) is not None}
+    codes = {item: code for item in involved if (code := items.code(item)) is not None}
     present = np.array(
         [all(item in codes for e in pattern for item in e) for pattern in secrets.patterns], np.bool_
     )

@@ -29,6 +29,7 @@ SELECT column_name, column_type, lower(column_type) FROM (DESCRIBE {table});
 
 -- name: columns
 -- Output: name, type, base type, whether it is generated, and whether unequal bytes may compare equal.
+-- PostgreSQL adds the collation.
 SELECT c.column_name, c.column_type, lower(c.column_type),
        c.column_name IN (
            SELECT column_name FROM duckdb_columns()
@@ -49,3 +50,11 @@ WHERE (database_name, schema_name, table_name) = ({database}, {schema}, {name});
 
 -- name: keywords
 SELECT keyword_name FROM duckdb_keywords() WHERE keyword_category <> 'unreserved';
+
+-- name: dependents
+-- The views that would block dropping a table. In DuckDB none does.
+SELECT '' WHERE false;
+
+-- name: grants
+-- The statements that give a new table the privileges of the one that it replaces. DuckDB has no roles.
+SELECT '' WHERE false;

@@ -24,7 +24,8 @@ WITH RECURSIVE typed AS (
 SELECT a.attname, format_type(a.atttypid, a.atttypmod),
        CASE WHEN t.typcategory IN ('S', 'E') THEN 'varchar' ELSE format_type(base, modifier) END,
        a.attgenerated <> '',
-       t.typname IN ('citext', 'bpchar', 'numeric') OR NOT coalesce(c.collisdeterministic, true)
+       t.typname IN ('citext', 'bpchar', 'numeric') OR NOT coalesce(c.collisdeterministic, true),
+       coalesce(CAST(CAST(c.oid AS regcollation) AS TEXT), '')
 FROM pg_attribute AS a
 JOIN typed USING (attnum)
 JOIN pg_type AS t ON t.oid = base AND t.typtype <> 'd'
@@ -46,9 +47,22 @@ WHERE NOT tgisinternal AND tgenabled <> 'D' AND tgrelid IN (SELECT oid FROM fami
 UNION
 SELECT 'row_security', CAST({name} AS TEXT) WHERE row_security_active(CAST({quoted} AS regclass))
 UNION
-SELECT 'wider_child', CAST(CAST(attrelid AS regclass) AS TEXT) FROM pg_attribute
-WHERE attrelid IN (SELECT oid FROM family) AND attrelid <> CAST({quoted} AS regclass)
-  AND attnum > 0 AND attinhcount = 0 AND NOT attisdropped;
+SELECT 'deferred_trigger', tgname FROM pg_trigger
+WHERE NOT tgisinternal AND tgenabled <> 'D' AND tgdeferrable AND tgrelid IN (SELECT oid FROM family)
+UNION
+SELECT 'inheriting_table', CAST(CAST(oid AS regclass) AS TEXT) FROM pg_class
+WHERE oid IN (SELECT oid FROM family) AND oid <> CAST({quoted} AS regclass) AND NOT relispartition;
 
 -- name: keywords
 SELECT word FROM pg_get_keywords() WHERE catcode <> 'U';
+
+-- name: dependents
+SELECT DISTINCT CAST(CAST(r.ev_class AS regclass) AS TEXT)
+FROM pg_depend AS d JOIN pg_rewrite AS r ON r.oid = d.objid AND d.classid = CAST('pg_rewrite' AS regclass)
+WHERE d.refobjid = CAST({quoted} AS regclass);
+
+-- name: grants
+SELECT format('GRANT %s ON TABLE %s TO %s', a.privilege_type, CAST({quoted} AS TEXT),
+              CASE WHEN a.grantee = 0 THEN 'PUBLIC' ELSE CAST(CAST(a.grantee AS regrole) AS TEXT) END)
+FROM pg_class AS c, aclexplode(c.relacl) AS a
+WHERE c.oid = CAST(CAST({quoted} AS TEXT) AS regclass) AND a.grantee <> c.relowner;

@@ -14,3 +14,6 @@ FROM (
     WHERE relnamespace = CAST('ppum' AS regnamespace) AND (CAST({table} AS TEXT) IS NULL OR relname = {table})
 ) AS granted
 WHERE grantee <> owner;
+
+-- name: may_read
+SELECT has_schema_privilege('ppum', 'USAGE');

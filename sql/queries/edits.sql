@@ -58,5 +58,6 @@ SELECT {columns}, counted FROM {lines} AS l WHERE basket IN (SELECT basket FROM 
     SELECT {new_columns}, basket, counted FROM {edits} AS e WHERE NOT deleted
 )
 
--- name: claim
-UPDATE {table} AS t SET {qty} = t.{qty} FROM {edits} AS e WHERE {same_row} AND e.deleted;
+-- name: new_value
+-- A deleted row keeps its old values, since a domain may allow neither 0 nor NULL.
+CASE WHEN c.deleted THEN {old} ELSE {new} END AS {alias}

@@ -6,7 +6,7 @@ SELECT {keys} FROM ppum.handed_baskets AS h WHERE run_id IN (SELECT run_id FROM 
 
 -- name: pending
 -- Each edit that those runs made, once, taken from any run that still holds it.
-SELECT {keys}, origin_run, origin_edit, group_qty, old_qty, new_qty, row_profit, twin
+SELECT {keys}, origin_run, origin_edit, group_qty, old_qty, new_qty, row_profit, twin, scaled
 FROM (
     SELECT *, row_number() OVER (PARTITION BY origin_run, origin_edit ORDER BY run_id ASC) AS copy
     FROM ppum.edits WHERE origin_run IN (SELECT run_id FROM {runs} AS runs)
@@ -18,26 +18,50 @@ SELECT origin_run, count(*) FROM ({pending}) AS p GROUP BY origin_run;
 
 -- name: pending_lines
 -- Each pending edit with the first and last line of its basket and item, by line and then by age.
-SELECT min(l.line), max(l.line), origin_run, origin_edit, group_qty, old_qty, new_qty, row_profit, twin
+SELECT min(l.line), max(l.line), origin_run, origin_edit, group_qty, old_qty, new_qty, row_profit, twin, scaled
 FROM ({pending}) AS p JOIN {lines} AS l ON {same_group}
-GROUP BY origin_run, origin_edit, group_qty, old_qty, new_qty, row_profit, twin
+GROUP BY origin_run, origin_edit, group_qty, old_qty, new_qty, row_profit, twin, scaled
 ORDER BY 1 ASC, origin_run ASC, origin_edit ASC;
 
 -- name: overlap
 SELECT count(*) FROM ({frozen}) AS f WHERE EXISTS (SELECT 1 FROM ({rows}) AS r WHERE {same_basket});
 
+-- name: wiped_out
+-- The runs whose edited groups all hold at least the quantity that they had before.
+SELECT origin_run
+FROM ({pending}) AS p
+JOIN (
+    SELECT {group}, sum(CAST({qty} AS DOUBLE PRECISION)) AS total FROM ({rows}) AS r WHERE counted GROUP BY {group}
+) AS g ON {same_group}
+GROUP BY origin_run HAVING bool_and(g.total >= CAST(p.group_qty AS DOUBLE PRECISION) * 0.9999999);
+
+-- name: basket_digest
+CAST(sum(mixed * mixed % 2147483647) AS BIGINT)
+
+-- name: baskets
+SELECT {keys}, {digest} AS digest FROM ({rows}) AS r WHERE {has_keys} GROUP BY {keys};
+
+-- name: changed_baskets
+-- Counts the table's baskets that those runs handed over, unless their digest shows them unchanged.
+SELECT count(*)
+FROM (SELECT {keys}, digest FROM ppum.handed_baskets AS h WHERE run_id IN (SELECT run_id FROM {runs} AS runs)) AS f
+JOIN ({baskets}) AS b ON {same_basket}
+WHERE (f.digest = b.digest) IS NOT TRUE;
+
 -- name: hand_over_baskets
 -- Baskets that lost every row are among the edits only.
 INSERT INTO ppum.handed_baskets
-SELECT {run_id}, basket FROM (
-    (
-        SELECT ARRAY[{texts}] AS basket FROM (SELECT DISTINCT {keys} FROM ({rows}) AS r WHERE {has_keys}) AS r
-        UNION ALL
-        SELECT basket FROM ppum.edits WHERE run_id = {run_id}
-    )
-    EXCEPT
-    SELECT basket FROM ppum.handed_baskets WHERE run_id IN (SELECT run_id FROM {runs} AS runs)
-) AS new_baskets;
+SELECT {run_id}, basket, max(digest)
+FROM (
+    SELECT ARRAY[{texts}] AS basket, digest FROM ({baskets}) AS r
+    UNION ALL
+    SELECT basket, NULL FROM ppum.edits WHERE run_id IN (SELECT run_id FROM {leaving} AS leaving)
+) AS every_basket
+WHERE NOT EXISTS (
+    SELECT 1 FROM ppum.handed_baskets AS h
+    WHERE h.basket = every_basket.basket AND h.run_id IN (SELECT run_id FROM {runs} AS runs)
+)
+GROUP BY basket;
 
 -- name: hand_over
 UPDATE ppum.runs SET handover = {handover} WHERE run_id IN (SELECT run_id FROM {runs} AS runs);

@@ -2,11 +2,14 @@
 -- are c0, c1... in the order of ppum.runs.journal, and new_c<n> for those that an edit lowers.
 
 -- name: capture
--- siblings: how many rows of the same basket and item are left after the edits.
-SELECT e.line, e.deleted, {columns}, g.n - count(*) FILTER (WHERE e.deleted) OVER (PARTITION BY {group}) AS siblings
+-- siblings: how many rows of the same basket and item the edits leave. emptied: whether they leave no basket.
+SELECT e.line, e.deleted, {columns},
+       g.n - count(*) FILTER (WHERE e.deleted) OVER (PARTITION BY {group}) AS siblings,
+       b.n = count(*) FILTER (WHERE e.deleted) OVER (PARTITION BY {keys}) AS emptied
 FROM ({rows}) AS t
 JOIN {edits} AS e ON {same_row}
-JOIN ({sizes}) AS g ON {same_group};
+JOIN ({groups}) AS g ON {same_group}
+JOIN ({baskets}) AS b ON {same_basket};
 
 -- name: group_sizes
 -- Input wanted: the basket and item columns of some rows. Output: how many rows the table has for each.
@@ -15,9 +18,14 @@ WHERE EXISTS (SELECT 1 FROM {wanted} AS w WHERE {same_group})
 GROUP BY {group};
 
 -- name: changed_groups
--- Counts deleted rows whose basket has since gained or lost a row of that item.
-SELECT count(*) FROM {journal} AS j LEFT JOIN ({sizes}) AS g ON {same_group}
-WHERE j.deleted AND coalesce(g.n, 0) <> j.siblings;
+-- Counts deleted rows whose basket has since gone, or has gained or lost a row of that item.
+SELECT count(*) FROM {journal} AS j
+LEFT JOIN ({groups}) AS g ON {same_group}
+LEFT JOIN ({baskets}) AS b ON {same_basket}
+WHERE j.deleted AND (coalesce(g.n, 0) <> j.siblings OR (b.n IS NULL AND NOT j.emptied));
+
+-- name: values_held
+SELECT count({column}) FROM {journal};
 
 -- name: located
 -- Pairs journal rows with the table's rows that print the same, the nth twin with the nth.

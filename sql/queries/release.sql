@@ -15,11 +15,11 @@ CASE WHEN {has_keys} THEN CAST(
 (({so_far} * 1103515245 + coalesce(CAST({term} AS BIGINT) % 2147483647, -1779033703)) % 2147483647)
 
 -- name: mixed_rows
-SELECT {mixed} AS mixed FROM ({rows}) AS r;
+SELECT r.*, {mixed} AS mixed FROM ({rows}) AS r;
 
 -- name: digest
 -- The row count, and a digest that does not depend on the rows' order.
-SELECT count(*), CAST(coalesce(sum({hash}), 0) AS TEXT) FROM ({rows}) AS r;
+SELECT count(*), CAST(coalesce(sum(mixed * mixed), 0) AS TEXT) FROM ({rows}) AS r;
 
 -- name: create_patterns
 -- Input: a row per pattern, and a row per item of a pattern.

@@ -37,7 +37,7 @@ JOIN (
 -- name: insert_edits
 INSERT INTO ppum.edits
 SELECT {run_id}, e.edit_id, ARRAY[{keys}], {pos}, e.code, {item}, e.old_text, e.new_text, {profit},
-       e.group_qty, e.twin, e.removed, CASE WHEN e.origin_run = 0 THEN {run_id} ELSE e.origin_run END, e.origin_edit
+       e.scaled, e.group_qty, e.twin, e.removed, CASE WHEN e.origin_run = 0 THEN {run_id} ELSE e.origin_run END, e.origin_edit
 FROM {edits} AS e;
 
 -- name: sensitive_patterns
@@ -46,8 +46,11 @@ SELECT pattern, items, elements FROM ppum.patterns WHERE run_id = {run_id} AND s
 -- name: profits
 SELECT item, profit FROM ppum.items WHERE run_id = {run_id} AND profit IS NOT NULL;
 
+-- name: spellings
+SELECT spelling, item FROM ppum.spellings WHERE run_id = {run_id};
+
 -- name: mark_undone
-UPDATE ppum.runs SET undone_after = (SELECT max(run_id) FROM ppum.runs), journal = NULL WHERE run_id = {run_id};
+UPDATE ppum.runs SET undone = true, journal = NULL WHERE run_id = {run_id};
 
 -- name: mark_purged
 UPDATE ppum.runs

@@ -41,9 +41,11 @@ SELECT CAST(NULL AS {type}) AS item, '' AS item_text, '' AS least, '' AS greates
 
 -- name: digits
 -- Sizes, taken before any exact product that could overflow. Output per item: code; the summed quantity
--- and its decimal places; the summed absolute utility; the largest profit and its places; rows without one.
+-- and its decimal places; the summed absolute utility; the largest profit and its places; rows without one;
+-- 2 if all its quantities are halves, 4 if they are quarters, else 10.
 SELECT code, sum(n * q), max({qty_places}), sum(n * q * abs(coalesce(p, {default}))), max(abs(p)),
-       max({profit_places}), sum(CASE WHEN p IS NULL THEN n ELSE 0 END)
+       max({profit_places}), sum(CASE WHEN p IS NULL THEN n ELSE 0 END),
+       max(CASE WHEN q * 2 = floor(q * 2) THEN 2 WHEN q * 4 = floor(q * 4) THEN 4 ELSE 10 END)
 FROM (
     SELECT *, CAST(qty AS DOUBLE PRECISION) AS q, CAST(profit AS DOUBLE PRECISION) AS p
     FROM (
@@ -91,3 +93,18 @@ WHERE r.counted AND random() <= {share};
 
 -- name: column_places
 SELECT coalesce(max({places}), 0) FROM (SELECT DISTINCT {column} FROM ({rows}) AS r) AS distinct_values;
+
+-- name: sampled_number
+CAST({column} AS FLOAT8)
+
+-- name: sampled_text
+left(CAST({column} AS TEXT), 40)
+
+-- name: spellings
+SELECT DISTINCT CAST(r.item AS TEXT) COLLATE "C", known.text
+FROM ({rows}) AS r JOIN {texts} AS known ON r.item = {known}
+WHERE CAST(r.item AS TEXT) COLLATE "C" <> known.text;
+
+-- name: respelled
+SELECT {columns}, coalesce(s.text, CAST(r.item AS TEXT) COLLATE "C") AS item, r.counted, r.editable
+FROM ({rows}) AS r LEFT JOIN {spellings} AS s ON CAST(r.item AS TEXT) COLLATE "C" = s.spelling;

@@ -15,3 +15,6 @@ COMMENT ON TABLE {table} IS '{mark}';
 
 -- name: select
 SELECT {columns} FROM {table} AS t;
+
+-- name: database
+SELECT current_database();

@@ -9,10 +9,14 @@ CREATE TABLE ppum.runs (
     run_id BIGINT PRIMARY KEY,
     created_at TIMESTAMP NOT NULL,
     kind TEXT NOT NULL,
+    -- Equal for the runs on one table.
+    source_identity TEXT NOT NULL,
     source_schema TEXT NOT NULL,
     source_table TEXT NOT NULL,
     -- JSON: the arguments of Source or SequenceSource, with names resolved.
     source TEXT NOT NULL,
+    -- Whether the table edited in place is one of DuckDB's temporary ones.
+    release_is_temporary BOOLEAN NOT NULL,
     release_schema TEXT NOT NULL,
     release_table TEXT NOT NULL,
     in_place BOOLEAN NOT NULL,
@@ -41,9 +45,10 @@ CREATE TABLE ppum.runs (
     own_edits BIGINT NOT NULL,
     -- Handovers are numbered from 1. This run knew of those up to known_handover.
     known_handover BIGINT NOT NULL,
+    -- JSON: the runs in place, not yet handed over, whose edits the source held when this run read it.
+    beneath TEXT NOT NULL,
     handover BIGINT,
-    -- The latest run at the time when this one was undone.
-    undone_after BIGINT,
+    undone BOOLEAN NOT NULL,
     purged BOOLEAN NOT NULL
 );
 
@@ -56,6 +61,13 @@ CREATE TABLE ppum.items (
     profit TEXT,
     row_count BIGINT NOT NULL,
     utility_before BIGINT NOT NULL
+);
+
+-- The other spellings that the item column's collation takes for an item.
+CREATE TABLE ppum.spellings (
+    run_id BIGINT NOT NULL,
+    spelling TEXT NOT NULL,
+    item TEXT NOT NULL
 );
 
 -- Every pattern that is sensitive, or high before or after. Only those that a view names carry items.
@@ -98,6 +110,8 @@ CREATE TABLE ppum.edits (
     -- 0 for a deleted row.
     new_qty TEXT NOT NULL,
     row_profit TEXT,
+    -- JSON: the new values of the scale columns, by name.
+    scaled TEXT,
     -- The summed quantity of this item in this basket or element, before the run.
     group_qty TEXT NOT NULL,
     -- Which of the lines that agree in all of the above, from 0 in key order.
@@ -111,7 +125,9 @@ CREATE TABLE ppum.edits (
 -- The baskets that first left with each handed-over run.
 CREATE TABLE ppum.handed_baskets (
     run_id BIGINT NOT NULL,
-    basket TEXT[] NOT NULL
+    basket TEXT[] NOT NULL,
+    -- Of the items and quantities, for a run in place. It outlives a purge, to show that the edits still stand.
+    digest BIGINT
 );
 
 CREATE TABLE ppum.exports (

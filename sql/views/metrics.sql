@@ -32,7 +32,7 @@ SELECT r.run_id,
        r.threshold_before / u.unit AS threshold_before, r.threshold_after / u.unit AS threshold_after,
        r.total_before / u.unit AS total_before, r.total_after / u.unit AS total_after,
        r.kind, r.strategy, r.cover, r.source_table, r.release_table, r.in_place,
-       r.handover IS NOT NULL AS handed_over, r.undone_after IS NOT NULL AS undone, r.created_at
+       r.handover IS NOT NULL AS handed_over, r.undone, r.created_at
 FROM ppum.runs AS r
 JOIN counted AS c ON c.run_id = r.run_id
 LEFT JOIN edited AS e ON e.run_id = r.run_id

@@ -74,6 +74,7 @@ def test_undo_restores_every_column(db):
         "UPDATE transactions SET note = 'checked' WHERE tid = 3 AND item = 'D'",
         "DELETE FROM transactions WHERE tid = 3 AND item = 'D'",
         "INSERT INTO transactions VALUES (2, 'D', 9, NULL)",
+        "DELETE FROM transactions WHERE tid = 2",
     ],
 )
 def test_undo_refuses_rows_that_have_changed(shop, change):
@@ -216,7 +217,7 @@ def test_a_trigger_that_stamps_rows_is_reported(pg):
             "notes (tid INT, item TEXT, FOREIGN KEY (tid, item) REFERENCES transactions ON DELETE CASCADE)",
             "cascading_delete",
         ),
-        ("gifts (message TEXT) INHERITS (transactions)", "wider_child"),
+        ("gifts () INHERITS (transactions)", "inheriting_table"),
     ],
 )
 def test_deletes_that_no_journal_could_undo_are_refused(pg, table, code):
@@ -226,3 +227,46 @@ def test_deletes_that_no_journal_could_undo_are_refused(pg, table, code):
         sanitize(pg)
     assert raised.value.code == code
     assert sanitize(pg, in_place=False).committed
+
+
+def test_undo_refuses_a_renamed_column(shop):
+    shop.run("ALTER TABLE transactions ADD COLUMN note TEXT DEFAULT 'precious'")
+    before = shop.bag("transactions")
+    lower_and_delete(shop)
+    shop.run("ALTER TABLE transactions RENAME note TO remark")
+    with pytest.raises(PpumError, match="'note'"):
+        ppum_sql.undo(shop.conn)
+    shop.run("ALTER TABLE transactions RENAME remark TO note")
+    ppum_sql.undo(shop.conn)
+    assert shop.bag("transactions") == before
+
+
+def test_an_indexed_quantity_of_a_strict_type(shop):
+    if shop.engine == "postgres":
+        shop.run(
+            "CREATE DOMAIN amount INT NOT NULL CHECK (VALUE > 0); ALTER TABLE transactions ALTER qty TYPE amount"
+        )
+    shop.run("CREATE INDEX by_qty ON transactions (qty)")
+    lower_and_delete(shop)
+    ppum_sql.undo(shop.conn)
+    assert shop.bag("transactions") == Counter(paper.WITHOUT_E)
+
+
+def test_a_temporary_table_is_not_its_namesake(shop):
+    permanent = "public.transactions" if shop.engine == "postgres" else "test.main.transactions"
+    shop.run(
+        f"CREATE TEMP TABLE transactions AS SELECT * FROM transactions; UPDATE {permanent} SET tid = tid + 9"
+    )
+    before = shop.bag(permanent)
+    lower_and_delete(shop)
+    assert ppum_sql.verify(shop.conn)
+    ppum_sql.undo(shop.conn)
+    assert (shop.bag("transactions"), shop.bag(permanent)) == (Counter(paper.WITHOUT_E), before)
+
+
+def test_a_deferred_trigger_may_not_wait_for_the_callers_commit(pg):
+    pg.shop(paper.WITHOUT_E, paper.PROFITS)
+    trigger(pg, "CONSTRAINT TRIGGER t AFTER UPDATE ON {} INITIALLY DEFERRED", REVERT)
+    with pg.conn.transaction(), pytest.raises(PpumError, match="when you commit"):
+        lower_and_delete(pg)
+    assert pg.bag("transactions") == Counter(paper.WITHOUT_E)

@@ -118,3 +118,34 @@ def test_a_run_planned_before_a_handover_may_not_follow_it(db, release, tmp_path
     with pytest.raises(PpumError, match="share baskets"):
         ppum_sql.export(db.conn, tmp_path / "earlier.parquet", run_id=1)
     assert not (tmp_path / "earlier.parquet").exists()
+
+
+def test_edits_in_place_that_an_export_lacked_may_not_follow_it(db, release, tmp_path):
+    ppum_sql.sanitize(db.conn, ACD, 100)
+    ppum_sql.sanitize(db.conn, [("B",)], 20, in_place=True)
+    ppum_sql.export(db.conn, tmp_path / "first.parquet", run_id=1)
+    with pytest.raises(PpumError, match="Undo run 2"):
+        release()
+
+
+def test_edits_that_a_reload_wiped_out_are_not_replayed(db, release):
+    ppum_sql.sanitize(db.conn, [("B",)], 20, in_place=True)
+    db.shop(month(1), paper.PROFITS)
+    assert release() == release()
+
+
+def test_purged_edits_must_still_stand_in_the_table(db, release):
+    first = release(in_place=True)
+    ppum_sql.purge(db.conn, 1)
+    db.insert("transactions", month(2))
+    assert before(release(threshold=150), 200) == first
+    db.shop(month(1), paper.PROFITS)
+    with pytest.raises(PpumError, match="purged"):
+        release(threshold=10_000)
+
+
+def test_scaled_values_are_repeated_exactly(db, release):
+    db.table("transactions", "tid INT, item TEXT, qty INT, total FLOAT8", [(1, "A", 7, 14.1)])
+    first = release([("A",)], 16, source=Source(scale="total"), cover=0)
+    db.insert("transactions", [(2, "B", 1, 2.125)])
+    assert before(release([("A",)], 16, source=Source(scale="total")), 2) == first

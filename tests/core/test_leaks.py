@@ -48,6 +48,9 @@ def test_columns_that_follow_the_quantity_are_found(db):
         "total": ("DECIMAL(10, 2)", "qty * price"),
         "taxed": ("DECIMAL(10, 2)", "qty * price * 1.19"),
         "by_item": ("FLOAT8", "qty * listed"),
+        "with_fee": ("DECIMAL(10, 2)", "qty * price + 4.95"),
+        "discounted": ("DECIMAL(10, 2)", "qty * price * (1 - noise / 100.0)"),
+        "as_text": ("TEXT", "'$' || qty * price"),
         "copy": ("INT", "qty"),
         "mostly": ("DECIMAL(10, 2)", "CASE WHEN tid % 15 = 0 THEN 1 ELSE qty * price END"),
         "sparse": ("DECIMAL(10, 2)", "CASE WHEN tid % 3 = 0 THEN qty * price END"),
@@ -63,7 +66,9 @@ def test_columns_that_follow_the_quantity_are_found(db):
     order_lines(db, **leaks, **harmless)
     assert leaking(db, source=Source(keep=["price", *leaks, *harmless])) == list(leaks)
     assert leaking(db, in_place=True) == list(leaks)
-    assert leaking(db, in_place=True, source=Source(scale=list(leaks))) == []
+    assert leaking(db, in_place=True, source=Source(scale=[n for n in leaks if n != "as_text"])) == [
+        "as_text"
+    ]
     assert leaking(db, source=Source(profits=None, profit="total")) == ["total"]
     assert leaking(db) == []
     with pytest.raises(PpumError, match=r"'total'.*`scale`"):
@@ -86,11 +91,16 @@ def test_scaled_columns_look_like_their_neighbours(db, in_place):
         "rounded": ("FLOAT8", "qty * price"),
         "noisy": ("FLOAT8", "qty * CAST(price AS FLOAT8)"),
         "cents": ("INT", "qty * price * 100"),
+        "taxed": ("DECIMAL(10, 2)", "qty * price * 1.19"),
+        "single": ("FLOAT4", "CAST(qty AS FLOAT4) * CAST(price AS FLOAT4)"),
+        "cash": ("MONEY" if db.engine == "postgres" and in_place else "DECIMAL(9, 2)", "qty * price"),
     }
     order_lines(db, **formulas)
     before = db.bag("transactions")
     source = Source(keep="price", scale=list(formulas))
-    result = ppum_sql.sanitize(db.conn, ACD, 2000, source=source, in_place=in_place, strategy="hhuif")
+    result = ppum_sql.sanitize(
+        db.conn, [("A",), ("B",), ("C",), ("D",)], 200, source=source, in_place=in_place, strategy="hhuif"
+    )
     assert result.rows_updated
     for name, (type_, value) in formulas.items():
         marked = f"CAST({name} AS TEXT) <> CAST(CAST({value} AS {type_}) AS TEXT)"
@@ -120,8 +130,9 @@ def test_order_system_columns_and_default_columns_mark_nothing(db):
         assert all(b in ((a[0], a[1] + 1), (a[0] + 1, 1)) for a, b in pairwise(places))
 
 
-def test_no_gap_marks_a_deleted_event(db):
-    db.table("events", "sid INT, pos SMALLINT, item TEXT", paper.EVENTS)
+@pytest.mark.parametrize("number", ["SMALLINT", "DECIMAL(5, 1)", "FLOAT8"])
+def test_no_gap_marks_a_deleted_event(db, number):
+    db.table("events", f"sid INT, pos {number}, item TEXT", paper.EVENTS)
     result = ppum_sql.sanitize_sequences(db.conn, [[("c",), ("c",)]], min_support=1, source=SequenceSource())
     assert result.rows_deleted >= 3
     assert (

@@ -85,7 +85,7 @@ def test_item_types_may_differ_between_the_tables(db):
     assert mined(db, 1, source) == {("007",): (2, 1), ("7",): (5, 1), ("007", "7"): (7, 1)}
 
 
-def test_a_collation_decides_equality_but_not_order(db):
+def test_a_collation_decides_equality_but_not_order(db, tmp_path):
     if db.engine == "postgres":
         db.run("CREATE COLLATION nocase (provider = icu, locale = 'und-u-ks-level2', deterministic = false)")
     rows = [("x", "a", 2), ("X", "B", 3), ("y", "A", 1), ("y", "b", 1)]
@@ -94,6 +94,23 @@ def test_a_collation_decides_equality_but_not_order(db):
     assert mined(db, 7) == {("A", "B"): (7, 2)}
     result = ppum_sql.sanitize(db.conn, [("a", "b")], 7, cover=0, strategy="hhuif")
     assert db.rows(f"SELECT * FROM {result.table}") == [("X", "B", 2), rows[0], *rows[2:]]
+    result = ppum_sql.sanitize(db.conn, [("a",)], "40%", cover=0, strategy="hhuif")
+    assert ppum_sql.export(db.conn, tmp_path / "out.parquet").sensitive == result.sensitive
+    db.run("UPDATE transactions SET item = lower(item)")
+    assert ppum_sql.verify(db.conn, table="transactions", run_id=1).sensitive[0].utility == 7
+
+
+def test_the_two_tables_may_differ_in_collation(pg):
+    pg.table("transactions", 'tid INT, item TEXT COLLATE "C", qty INT', paper.WITHOUT_E)
+    pg.table(
+        "profits", 'item TEXT COLLATE "POSIX", profit MONEY', [(i, str(p)) for i, p in paper.PROFITS.items()]
+    )
+    assert len(mined(pg, 40)) == 10
+
+
+def test_mined_patterns_may_be_named_as_sensitive(shop):
+    result = ppum_sql.sanitize(shop.conn, ppum_sql.mine(shop.conn, top_k=2), 40)
+    assert [status.pattern for status in result.sensitive] == ["{B, C, D}", "{B, D}"]
 
 
 def test_a_basket_of_forty_items(db):
@@ -221,10 +238,14 @@ def test_floats_are_rounded_only_when_they_must_be(db):
     assert ppum_sql.verify(db.conn)
 
 
-def test_whole_items_lose_whole_units(db):
-    db.shop([(1, "eggs", 6), (2, "flour", 1.25)], {"eggs": 1, "flour": 4}, qty="DECIMAL(8, 3)")
-    result = ppum_sql.sanitize(db.conn, [("eggs",), ("flour",)], 5, cover=0)
-    assert [edit.new_qty for edit in result.edits] == [4, Decimal("1.24")]
+def test_an_edit_takes_no_finer_steps_than_the_item_has(db):
+    db.shop(
+        [(1, "eggs", 6), (2, "flour", 1.26), (3, "cake", 2.5), (4, "salt", 0.125)],
+        {"eggs": 1, "flour": 4, "cake": 2, "salt": 1},
+        qty="DECIMAL(8, 3)",
+    )
+    result = ppum_sql.sanitize(db.conn, [("eggs",), ("flour",), ("cake",)], 5, cover=0)
+    assert [edit.new_qty for edit in result.edits] == [4, Decimal("1.24"), 2]
 
 
 def test_a_view_with_a_composite_key(db):

@@ -6,7 +6,7 @@ import ppum_sql
 from ppum_sql.backends.text import SQL_HOME, script
 from ppum_sql.store import schema
 
-RELEASED = {"001.sql": "53d799ac05d3f3e3"}
+RELEASED = {"001.sql": "da8aa04e490fa2ec"}
 DIGESTS = {"duckdb": "18489097594484970191", "postgres": "21871676810734002256"}
 
 
