@@ -99,6 +99,8 @@ class _Planner:
                 best = self._settle(best.threshold, np.where(spotted, deeper, best.ceilings))
             except HidingError:
                 break
+            if np.array_equal(best.sensitive_after, after):
+                break
         return best
 
     def _rehearse(self, aim: int) -> int:

@@ -113,3 +113,14 @@ def test_cover_goes_as_low_as_fixed_rows_allow():
     task = Task([Row(0, A, 999, 1, False), Row(1, A, 500)], [(A,)], 1000)
     plan = task.plan(cover=20)
     assert plan.sensitive_after.tolist() == plan.ceilings.tolist() == [999]
+
+
+def test_cover_is_drawn_again_when_the_neighbours_sink_with_the_secret():
+    # Each rival is the secret's dearest item with a third, so HHUIF's deletions sink the nearest ones.
+    rows = [Row(basket, item, 10 - 9 * item) for basket in range(200) for item in (A, B)]
+    rows += [Row(basket, C, 1) for basket in range(98)]
+    rows += [Row(200 + n, 4 + 2 * n + side, 300 + n) for n in range(4) for side in range(2)]
+    task = Task(rows, [(A, B)], 1200)
+    plan = task.plan("hhuif", cover=2)
+    assert plan.ranks[0] > 1
+    assert 600 <= plan.ceilings[0] <= 606

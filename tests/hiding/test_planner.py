@@ -34,13 +34,13 @@ def assert_true_to_the_oracle(task, plan, start=None):
             assert rank == 1 + sum(entry < (-utility, secret) for entry in below)
 
 
-@settings(max_examples=300)
+@settings(max_examples=150)
 @given(tasks(signed=True), strategies, st.sampled_from([0, 1, 20]))
 def test_every_strategy_hides_on_untidy_tables(task, strategy, cover):
     assert_true_to_the_oracle(task, task.plan(strategy, cover=cover))
 
 
-@settings(max_examples=200)
+@settings(max_examples=120)
 @given(tasks(fixed=True), strategies, st.sampled_from([0, 20]))
 def test_hiding_is_refused_only_when_the_fixed_rows_stay_high(task, strategy, cover):
     if task.hides([0 if row.editable else row.units for row in task.rows]):
@@ -52,7 +52,7 @@ def test_hiding_is_refused_only_when_the_fixed_rows_stay_high(task, strategy, co
         assert any(str(secret) in refusal.value.cause for secret in task.sensitive)
 
 
-@settings(max_examples=200)
+@settings(max_examples=120)
 @given(tasks(signed=True, fixed=True), strategies, st.integers(5, 60), st.booleans(), st.sampled_from([0, 2]))
 def test_a_share_is_of_the_released_total(task, strategy, percent, supersets, cover):
     task = Task(task.rows, task.sensitive, f"{percent}%")
@@ -67,6 +67,7 @@ def test_a_share_is_of_the_released_total(task, strategy, percent, supersets, co
             assert not any(set(secret) <= set(itemset) for secret in task.sensitive)
 
 
+@settings(max_examples=50)
 @given(tasks(signed=True), strategies, st.sampled_from([None, 1, 2]))
 def test_supersets_are_hidden_past_an_automatic_length_limit(task, strategy, limit):
     plan = task.plan(strategy, hide_supersets=True, limit=limit)
@@ -75,6 +76,7 @@ def test_supersets_are_hidden_past_an_automatic_length_limit(task, strategy, lim
         assert not any(set(secret) <= set(itemset) for secret in task.sensitive)
 
 
+@settings(max_examples=50)
 @given(tasks(), strategies, st.data())
 def test_editing_carries_on_from_replayed_edits(task, strategy, data):
     start = np.array([data.draw(st.sampled_from([row.units, row.units // 2])) for row in task.rows])

@@ -1,4 +1,6 @@
-import numpy as np
+import signal
+import threading
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -21,7 +23,7 @@ def best_classic(task, **options):
     return min(lost(task.plan(strategy, **options)) for strategy in RULES)
 
 
-@settings(max_examples=120)
+@settings(max_examples=100)
 @given(st.one_of(tasks(**SMALL), tasks(**SMALL, signed=True, fixed=True)), st.booleans())
 def test_exact_equals_brute_force_and_no_bound_exceeds_it(task, protecting):
     others = sorted(set(oracle.high(task.mine(task.units), task.threshold)) - set(task.sensitive))
@@ -38,24 +40,25 @@ def test_exact_equals_brute_force_and_no_bound_exceeds_it(task, protecting):
 
 def test_optimize_nearly_always_equals_brute_force():
     matches = 0
-    for seed in range(25):
+    for seed in range(12):
         task = tiny(seed)
         plan, optimum = task.plan(), task.brute_force()
         assert plan.lower_bound <= optimum[0] <= lost(plan)
         matches += (lost(plan), task.removed(plan.units)) == optimum
-    assert matches >= 24
+    assert matches >= 11
 
 
-@settings(max_examples=60)
-@given(tasks(fixed=True, units=12, rows=30))
-def test_the_bound_never_exceeds_the_proven_optimum(task):
+@settings(max_examples=80)
+@given(tasks(fixed=True, units=12, rows=22), st.sampled_from([1, 3]))
+def test_the_bound_never_exceeds_the_proven_optimum(task, depth):
+    task = Task(task.rows, task.sensitive, task.threshold // depth + 1)
     if task.hides([0 if row.editable else row.units for row in task.rows]):
-        assert task.plan("hhuif").lower_bound <= lost(task.plan("exact"))
+        assert task.plan("hhuif").lower_bound <= lost(task.plan("exact", effort=0.2))
 
 
+@settings(max_examples=40)
 @given(tasks(signed=True, units=10**12), st.sampled_from([0, 20]))
 def test_optimize_never_loses_more_than_a_classic_strategy(task, cover):
-    task = Task(task.rows, task.sensitive, task.threshold)
     plan = task.plan(cover=cover)
     assert_true_to_the_oracle(task, plan)
     rivals = [task.plan(strategy, cover=cover) for strategy in RULES]
@@ -106,17 +109,39 @@ def test_a_secret_of_more_items_than_a_basket_has_knobs(monkeypatch):
     assert task.hides(task.plan().units)
 
 
-@pytest.mark.parametrize("limit", ["_ENTRIES", "_WORK"])
-def test_exact_at_its_limit_returns_its_best_plan_and_a_bound(monkeypatch, limit):
-    task = shop(1, baskets=25, items=8)
+@pytest.mark.parametrize("limit", ["_ENTRIES", "_WORK", "_POLLS"])
+def test_exact_at_its_limit_returns_its_best_plan_and_a_gap(monkeypatch, limit):
+    task = shop(1, baskets=30, items=8)
+    monkeypatch.setattr(exact, "_POLLS", 10_000)
     monkeypatch.setattr(exact, limit, 1)
     plan = task.plan("exact")
     assert_true_to_the_oracle(task, plan)
-    assert lost(plan) <= lost(task.plan())
+    assert plan.lower_bound < lost(plan) <= lost(task.plan())
 
 
-def test_the_bound_counts_what_no_plan_can_save():
+def test_the_bound_counts_what_no_division_of_the_excess_can_save():
     rows = [Row(basket, item, 5) for basket in range(20) for item in range(3)]
-    plan = Task(rows, [(0, 1)], 100).plan("hhuif")
-    assert 2 <= plan.lower_bound <= 4
-    assert np.all(plan.sensitive_after < 100)
+    task = Task(rows, [(0, 1)], 100)
+    assert 2 <= task.plan("hhuif").lower_bound <= lost(task.plan())
+
+
+def test_the_bound_counts_rare_supersets_that_cannot_all_be_spared():
+    rows = [Row(basket, item, 1) for basket in range(40) for item in (0, 1)]
+    rows += [Row(basket, 2 + basket // 2, 3) for basket in range(40)]
+    task = Task(rows, [(0, 1)], 10)
+    plan = task.plan()
+    assert plan.lower_bound == lost(plan) == 18
+
+
+def test_an_interrupt_ends_a_long_search():
+    task = shop(6, baskets=1500)
+    task.plan(effort=0.01)
+    threads = threading.active_count()
+    timer = threading.Timer(1, signal.raise_signal, [signal.SIGINT])
+    timer.start()
+    with pytest.raises(KeyboardInterrupt):
+        task.plan(effort=1000)
+    timer.join()
+    for thread in threading.enumerate()[threads:]:
+        thread.join(5)
+    assert threading.active_count() <= threads

@@ -136,9 +136,10 @@ def lower_bound(case: Case) -> tuple[int, Bools]:
 
     strains, allowance = [], max(_OCCURRENCES, min(int(case.crowd.sum()), 20 * len(case.cells.top)))
     for secret in secrets:
-        if allowance < 0:
-            break
-        allowance -= int(case.crowd[case.secrets.baskets(secret)].sum()) + 8 * case.risked.size + 20_000
+        cost = int(case.crowd[case.secrets.baskets(secret)].sum()) + 8 * case.risked.size + 20_000
+        if cost > 2 * allowance:
+            continue
+        allowance -= cost
         strain = _strain(case, secret, eligible & ~doomed)
         doomed[strain.itemsets[strain.shared == 2**strain.length - 1]] = True
         strains.append(strain)

@@ -22,6 +22,7 @@ Singles = NDArray[np.float32]
 _LANES = 16
 _FULL_SCALE = 2.0**30
 _FAR = 1e15
+_HOPELESS = 8
 _PROTECTED = -(2**63)
 _SLEEPS = (0.85, 0.7, 0.55, 0.45, 0.35, 0.25, 0.15)
 """An unchanged basket sleeps one sweep for each of these that its nearest refused move falls short of."""
@@ -124,12 +125,14 @@ def _set_cut(bench: Bench, knob: int, cut: int) -> None:
 def _take_up(board: Board, state: State, prices: Prices, bench: Bench, basket: int) -> int:
     """Put a basket on the bench as it stands, and return the bits of its edited knobs.
 
-    A soft occurrence is left out if its itemset would cost nothing even without it.
+    An occurrence is left out if no edit here makes its itemset cost anything, or if that is soft and far
+    below the threshold whatever happens here.
     """
-    first, deleted, lowered = board.offsets[basket], state.deleted[basket], 0
+    first, deleted, lowered, all_cuts = board.offsets[basket], state.deleted[basket], 0, 0
     for knob in range(board.offsets[basket + 1] - first):
         bench.cuts[knob] = state.cuts[first + knob]
         lowered |= (state.cuts[first + knob] > 0) << knob
+        all_cuts += board.room[first + knob]
     soft, focus, shift = board.soft, np.float32(prices.focus), np.float32(prices.shift)
     size, mass = np.uint64(0), np.float32(1)
     for at in range(np.uint64(soft.offsets[basket]), np.uint64(soft.offsets[basket + 1])):
@@ -139,7 +142,8 @@ def _take_up(board: Board, state: State, prices: Prices, bench: Bench, basket: i
         bare = np.float32(state.soft[itemset] + (0 if marks & deleted else utility)) * scale + shift
         bench.marks[size], bench.bare[size], bench.worth[size] = marks, bare, np.float32(utility) * scale
         bench.scale[size], bench.weight[size] = scale, weight
-        size += np.uint64(((bare > 0) | (utility < 0)) & (weight > 0))
+        in_reach = bare - np.float32(soft.utility[at]) * scale < _HOPELESS
+        size += np.uint64((((bare > 0) & in_reach) | (utility < 0)) & (weight > 0))
         mass += weight
     count = np.int64(size)
     for at in range(count):
@@ -147,16 +151,17 @@ def _take_up(board: Board, state: State, prices: Prices, bench: Bench, basket: i
     while count % _LANES:
         bench.weight[count] = 0
         count += 1
-    hard, start = board.hard, board.hard.offsets[basket]
-    for row in range(hard.offsets[basket + 1] - start):
-        itemset, marks = hard.patterns[start + row], int(np.int64(hard.marks[start + row]))
-        added = board.sign[itemset] * left(hard.utility[start + row], marks & lowered, state.cuts, first)
-        bench.hard[row, 0], bench.hard[row, 1] = marks | board.sign[itemset] & _PROTECTED, itemset
-        bench.hard[row, 2], bench.hard[row, 3] = (
-            state.hard[itemset] - (0 if marks & deleted else added),
-            added,
-        )
-    bench.counts[SOFT], bench.counts[HARD] = count, hard.offsets[basket + 1] - start
+    hard, row = board.hard, 0
+    for entry in range(hard.offsets[basket], hard.offsets[basket + 1]):
+        itemset, marks, whole = hard.patterns[entry], int(np.int64(hard.marks[entry])), hard.utility[entry]
+        sign = board.sign[itemset]
+        added = sign * left(whole, marks & lowered, state.cuts, first)
+        gap = state.hard[itemset] - (0 if marks & deleted else added)
+        bench.hard[row, 0], bench.hard[row, 1] = marks | sign & _PROTECTED, itemset
+        bench.hard[row, 2], bench.hard[row, 3] = gap, added
+        row += gap + max(whole if sign > 0 else all_cuts - whole, 0) + prices.hard[itemset, 0] > 0
+    bench.counts[SOFT], bench.counts[HARD] = count, row
+    bench.counts[STEPS] += 3 * (hard.offsets[basket + 1] - hard.offsets[basket])
     bench.counts[DELETED], bench.costs[_QUANTUM] = deleted, mass / _FULL_SCALE
     bench.counts[STEPS] += 100 + 3 * (soft.offsets[basket + 1] - soft.offsets[basket])
     return int(lowered | deleted)
@@ -252,7 +257,7 @@ def _descend(board: Board, bench: Bench, prices: Prices, basket: int, barred: in
 
 @inlined
 def visit(board: Board, state: State, prices: Prices, bench: Bench, basket: int) -> None:
-    """Improve one basket's edits, never raising the objective.
+    """Improve one basket's edits.
 
     An edited basket is also solved afresh, at times without one of the knobs that it used, because
     trading one deletion for another, or for cuts, takes several moves of which the first is uphill.

@@ -8,16 +8,18 @@ from ppum_sql.hiding.itemsets.board import Board, State, hard_limits
 from ppum_sql.hiding.itemsets.case import Case, Score
 from ppum_sql.hiding.itemsets.classic import RULES, classic, finish
 from ppum_sql.hiding.itemsets.search import Terrain, search
-from ppum_sql.hiding.itemsets.tree import Shelf, Tree, tally
-from ppum_sql.model.arrays import Bools, Int64s
+from ppum_sql.hiding.itemsets.tree import Shelf, Tree, losses, tally
+from ppum_sql.model.arrays import Bools, Floats, Int64s
+from ppum_sql.model.plan import Tuning
 from ppum_sql.progress import stage
 
-_BOARD = 6_000_000
+_BOARD = 10_000_000
 """The most entries on one board: an occurrence is one, and a knob `_KNOB_ENTRIES`."""
 _KNOB_ENTRIES = 16
-_SAMPLE = 8_000
-"""Where a board cannot hold every itemset, a sample of at least this many stands for them."""
+_SAMPLE = 5_000
+"""Where a board cannot hold every itemset, a sample of at least about this many stands for them."""
 _GIVEN_UP = 0.25
+"""The weight, on later boards, of an itemset that an earlier board gave up."""
 
 
 def _portion(total: Int64s, here: Int64s, remaining: Int64s) -> Int64s:
@@ -25,57 +27,84 @@ def _portion(total: Int64s, here: Int64s, remaining: Int64s) -> Int64s:
     return np.where(here >= remaining, total, (total * (here / np.maximum(remaining, 1))).astype(np.int64))
 
 
-def _local_search(case: Case, doomed: Bools, bound: int, seed: int, effort: float, required: Bools) -> Int64s:
-    """Deal the baskets at random onto boards. Each takes its share of the excess and of the slack that is left."""
-    cells, random = case.cells, np.random.default_rng(seed)
-    baskets = cells.baskets_of(case.open)
-    shelf = Shelf.of(cells, np.abs(cells.top), case.open)
-    support = tally(case.risked_tree, shelf, baskets)
-    hopeful = np.flatnonzero(~doomed & ~required & (support.support > 0))
-    entries = int(support.support[hopeful].sum())
-    if entries > _BOARD and len(hopeful) > _SAMPLE:
-        size = max(_SAMPLE, len(hopeful) * _BOARD // (2 * entries))
-        hopeful, bound = np.sort(random.choice(hopeful, size, replace=False)), 0
-    soft = Tree.of(case.risked.take(hopeful), cells.n_items)
-    hard, hard_gaps = hard_limits(case, required)
-    held = tally(hard, shelf, baskets)
-    entries = int(support.support[hopeful].sum() + held.support.sum() + _KNOB_ENTRIES * case.open.sum())
-    count = min(-(-entries // _BOARD), len(baskets))
+class _Dealer:
+    """Deals the baskets at random onto boards. Each takes its share of the excess and slack that are left."""
 
-    gaps = -case.slack[hopeful], hard_gaps
-    remaining = support.utility[hopeful], held.utility
-    utility, weights = cells.top.copy(), np.ones(len(hopeful))
-    for index, dealt in enumerate(np.array_split(random.permutation(baskets), count)):
-        board = Board.of(case, np.sort(dealt), soft, hard)
-        portions = []
-        for found, gap, rest in zip((board.soft, board.hard), gaps, remaining, strict=True):
-            here = rest.copy() if index == count - 1 else np.zeros_like(rest)
-            if index < count - 1:
-                np.add.at(here, found.patterns, np.abs(found.utility))
-            portions.append(_portion(gap, here, rest))
-            rest -= here
-        start = State.untouched(board, *portions)
-        floor = bound - int(doomed.sum()) if count == 1 else 0
-        state = search(Terrain(board, start, weights), (seed, index), effort / count**0.75, floor)
-        utility[board.cells] = state.utility(board)
-        gaps[0][:] += state.soft - start.soft
-        gaps[1][:] += state.hard - start.hard
-        weights = np.where(state.soft > 0, _GIVEN_UP, 1.0)
-    return finish(case, "fuld", utility)
+    def __init__(self, case: Case, doomed: Bools, pilot: Int64s, tuning: Tuning) -> None:
+        self.case, self.doomed, self.pilot, self.tuning = case, doomed, pilot, tuning
+        self.baskets = case.cells.baskets_of(case.open)
+        self.shelf = Shelf.of(case.cells, np.abs(case.cells.top), case.open)
+        self.exposure = tally(case.risked_tree, self.shelf, self.baskets)
+
+    def _chances(self, hopeful: Int64s) -> Floats:
+        """Each itemset's chance of a place on the boards: 1 if all fit, else most for those whose fate is open.
+
+        Fate is judged by how near the pilot plan leaves it to the threshold, against what such plans take.
+        """
+        case, support = self.case, self.exposure.support[hopeful]
+        if support.sum() <= _BOARD or len(hopeful) <= _SAMPLE:
+            return np.ones(len(hopeful))
+        loss, exposure = (
+            losses(case.risked_tree, case.cells, self.pilot)[hopeful],
+            self.exposure.utility[hopeful],
+        )
+        usual = exposure * (np.abs(loss).sum(dtype=np.float64) / (exposure.sum(dtype=np.float64) + 1)) + 1
+        merit = 1 / (1 + np.abs(loss - case.slack[hopeful]) / usual) ** 2 + 0.005
+        chances: Floats = merit / merit.max()
+        for _ in range(4):
+            growth = max(_SAMPLE / chances.sum(), 0.7 * _BOARD / (chances * support).sum())
+            chances = np.minimum(chances * growth, 1)
+        return chances
+
+    def plan(self, bound: int, required: Bools) -> Int64s:
+        """A plan that holds the `required` itemsets as hard limits, and may stop at `bound` losses."""
+        case, seed = self.case, self.tuning.seed or 0
+        random = np.random.default_rng(seed)
+        hopeful = np.flatnonzero(~self.doomed & ~required & (self.exposure.support > 0))
+        chances = self._chances(hopeful)
+        sampled = random.random(len(hopeful)) < chances
+        hopeful, stands_for = hopeful[sampled], 1 / chances[sampled]
+        soft = Tree.of(case.risked.take(hopeful), case.cells.n_items)
+        hard, hard_gaps = hard_limits(case, required)
+        held = tally(hard, self.shelf, self.baskets)
+        entries = self.exposure.support[hopeful].sum() + held.support.sum() + _KNOB_ENTRIES * case.open.sum()
+        count = min(-(-int(entries) // _BOARD), len(self.baskets))
+        floor = bound - int(self.doomed.sum()) if count == 1 and sampled.all() else 0
+
+        gaps, remaining = (-case.slack[hopeful], hard_gaps), (self.exposure.utility[hopeful], held.utility)
+        stands_for /= stands_for.min(initial=np.inf)
+        utility, weights = case.cells.top.copy(), stands_for
+        for index, dealt in enumerate(np.array_split(random.permutation(self.baskets), count)):
+            board = Board.of(case, np.sort(dealt), soft, hard)
+            portions = []
+            for found, gap, rest in zip((board.soft, board.hard), gaps, remaining, strict=True):
+                here = rest.copy() if index == count - 1 else np.zeros_like(rest)
+                if index < count - 1:
+                    np.add.at(here, found.patterns, np.abs(found.utility))
+                portions.append(_portion(gap, here, rest))
+                rest -= here
+            start = State.untouched(board, *portions)
+            state = search(
+                Terrain(board, start, weights), (seed, index), self.tuning.effort / count**0.75, floor
+            )
+            utility[board.cells] = state.utility(board)
+            gaps[0][:] += state.soft - start.soft
+            gaps[1][:] += state.hard - start.hard
+            weights = stands_for * np.where(state.soft > 0, _GIVEN_UP, 1.0)
+        return finish(case, "fuld", utility)
 
 
-def optimize(case: Case, doomed: Bools, bound: int, seed: int, effort: float) -> tuple[Int64s, Score]:
-    """The best of the search's plan and the classic ones."""
-    best = _local_search(case, doomed, bound, seed, effort, case.required)
-    score = case.score(best)
-    if score.broken:
-        # Many hard limits at once can trap the search where the plan without `protect` happens to keep them all.
-        free = _local_search(case, doomed, bound, seed, effort, np.zeros_like(case.required))
-        if (rival := case.score(free)) < score:
-            best, score = free, rival
-    with stage("Comparing with the classic strategies"):
-        for strategy in {rule: name for name, rule in RULES.items()}.values():
-            plan = classic(case, strategy)
-            if (rival := case.score(plan)) < score:
-                best, score = plan, rival
+def optimize(case: Case, doomed: Bools, bound: int, tuning: Tuning) -> tuple[Int64s, Score]:
+    """The best of the classic plans and the search's."""
+    with stage("Trying the classic strategies"):
+        plans = (classic(case, name) for name in {rule: name for name, rule in RULES.items()}.values())
+        best, score = min(((plan, case.score(plan)) for plan in plans), key=lambda entry: entry[1])
+    dealer = _Dealer(case, doomed, best, tuning)
+    # Many hard limits at once can trap the search, where the plan without `protect` happens to keep them all.
+    for required in (case.required, np.zeros_like(case.required)):
+        plan = dealer.plan(bound, required)
+        if (rival := case.score(plan)) < score:
+            best, score = plan, rival
+        if not score.broken:
+            break
     return best, score

@@ -99,7 +99,7 @@ def relaxed_bound(case: Case, counted: Bools, to_beat: int) -> int:
             best = max(best, float((prices * gap).sum() - abs(noise)))
             steps = np.clip(steps * np.where(before * gap < 0, 0.6, 1.15), 0.002, 0.6)
             before = np.sign(gap)
-            prices = np.where(gap > 0, prices * (1 + steps), prices / (1 + steps))
+            prices = np.where(gap >= 0, prices * (1 + steps), prices / (1 + steps))
             prices[:split] = np.minimum(prices[:split], ceiling)
         return best
 

@@ -168,6 +168,7 @@ class Island:
             if self.bench.counts[STEPS] > budget or self.stop[0]:
                 break
             baskets = terrain.neighbourhood(secret, 0.3)
+            self.bench.counts[STEPS] += len(baskets) * len(terrain.basket_of) // len(self.state.deleted)
             if baskets.tobytes() not in seen and len(baskets) < len(self.state.deleted):
                 seen.add(baskets.tobytes())
                 self._attempt(self._with(other.state, baskets), baskets, _sweeps(2, 1)[-1:], terrain.weights)

@@ -24,7 +24,7 @@ def solve(problem: Problem, tuning: Tuning) -> Solution:
     if tuning.strategy in RULES:
         plan, effort = classic(case, tuning.strategy), 0.0
     else:
-        plan, score = optimize(case, doomed, bound, tuning.seed or 0, tuning.effort)
+        plan, score = optimize(case, doomed, bound, tuning)
         effort = tuning.effort
         if tuning.strategy == "optimize":
             effort *= _RESCUE if score.broken or (score.excess and case.signed) else 0
