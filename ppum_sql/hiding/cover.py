@@ -81,7 +81,7 @@ class Band:
         """
         count, utility = len(after), rivals.utility[rivals.lengths > 1]
         near = -np.sort(-utility[(utility < threshold) & (2 * utility >= threshold)])[: self._cover * count]
-        if len(near) < 2 * count:
+        if not count or len(near) < 2 * count:
             return after
         return np.where(after > near[count - 1], _draw(near, draws), after)
 

@@ -107,3 +107,8 @@ def test_lowered_quantities_fit_the_digits_of_a_float_column():
 def test_an_unknown_strategy_lists_the_known_ones():
     with pytest.raises(PpumError, match=r"'hhuf'.*optimize, exact, hhuif"):
         Task([Row(0, 0, 5)], [(0,)], 3).plan("hhuf")
+
+
+def test_no_sensitive_itemsets_means_no_edits():
+    task = Task([Row(0, 0, 5), Row(0, 1, 2)], [], "50%")
+    assert task.plan(cover=20, hide_supersets=True).units.tolist() == task.units
