@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from ppum_sql.hiding.itemsets.cells import GONE, Cells
 from ppum_sql.hiding.itemsets.tasks import run_tasks
+from ppum_sql.hiding.prefixes import prefixes
 from ppum_sql.kernels import atomic_load, cores, kernel
 from ppum_sql.model.arrays import Int32s, Int64s, PatternSet, offsets_of, owners
 
@@ -34,17 +35,8 @@ class Tree(NamedTuple):
         place = np.empty(n_items, np.int64)
         place[by_use] = np.arange(n_items)
         paths = np.sort(owners(patterns.offsets) * n_items + place[patterns.items]) % n_items
-        lengths = patterns.lengths
-        growing, node = np.arange(patterns.size), np.full(patterns.size, -1)
-        levels, count = [np.zeros(0, np.int64)], 0
-        for depth in range(lengths.max(initial=0)):
-            growing = growing[lengths[growing] > depth]
-            steps = node[growing] * n_items + paths[patterns.offsets[growing] + depth]
-            level, index = np.unique(steps, return_inverse=True)
-            node[growing] = count + index
-            count += len(level)
-            levels.append(level)
-        parents, places = np.divmod(np.concatenate(levels), n_items)
+        parents, places, node = prefixes(patterns.offsets, paths)
+        count = len(parents)
         children = np.searchsorted(parents, np.arange(count + 1))
         items = by_use[places]
         roots, ends = np.full(n_items, -1, np.int32), np.full(count, -1, np.int32)

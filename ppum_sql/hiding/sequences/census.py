@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ppum_sql.hiding.prefixes import prefixes
 from ppum_sql.hiding.sequences.matching import Matcher, Table, advance, open_sequence
 from ppum_sql.kernels import atomic_load, bare_kernel, cores, inlined, run_workers
 from ppum_sql.model.arrays import Bools, Int32s, Int64s, Kind, Lines, PatternSet, offsets_of, owners
@@ -28,18 +29,9 @@ class Tree(NamedTuple):
         opens = np.diff(patterns.elements, prepend=np.int32(0)) > 0
         opens[patterns.offsets[:-1]] = True
         entry_codes = 2 * patterns.items.astype(np.int64) + opens
-        base, lengths = int(entry_codes.max(initial=0)) + 1, patterns.lengths
-        nodes, longer = np.zeros(patterns.size, np.int64), np.arange(patterns.size)
-        levels, count = [np.zeros(1, np.int64)], 1
-        for depth in range(lengths.max(initial=0)):
-            longer = longer[lengths[longer] > depth]
-            keys = nodes[longer] * base + entry_codes[patterns.offsets[longer] + depth]
-            distinct, inverse = np.unique(keys, return_inverse=True)
-            nodes[longer] = count + inverse
-            levels.append(distinct)
-            count += len(distinct)
-        parents, codes = np.divmod(np.concatenate(levels), base)
-        children = 1 + offsets_of(np.bincount(parents[1:], minlength=count))
+        parents, steps, ends = prefixes(patterns.offsets, entry_codes)
+        codes, nodes, count = np.append(0, steps), ends + 1, len(steps) + 1  # the root is node 0 here
+        children = 1 + offsets_of(np.bincount(parents + 1, minlength=count))
         return cls(
             codes, children, offsets_of(np.bincount(nodes, minlength=count)), np.argsort(nodes, kind="stable")
         )
