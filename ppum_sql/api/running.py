@@ -8,6 +8,8 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from ppum_sql.api.preflight import Job, Request, preflight
 from ppum_sql.backends import Access, Backend, backend_for
 from ppum_sql.errors import some
@@ -101,7 +103,7 @@ def _repeated(db: Backend, job: Job, findings: Findings) -> Result | None:
 
 
 def _confirmed(db: Backend, job: Job, decision: Decision, written: Layout) -> Outcome:
-    """Have SQL, with no kernel, find every sensitive pattern hidden and the total as planned."""
+    """Have SQL, with no kernel, find every sensitive pattern hidden, and as planned."""
     items, plan = job.items, decision.outcome.plan
     assert job.threshold is not None
     after = measured(db, items, written, plan.sensitive)
@@ -109,10 +111,10 @@ def _confirmed(db: Backend, job: Job, decision: Decision, written: Layout) -> Ou
     threshold = job.threshold.scaled(items.places).at(total)
     if (after.utility >= threshold).any():
         raise not_as_planned(f"{some(items.describe(after.take(after.utility >= threshold)))} is still high")
-    if (
-        total_utility(db, items, written) != items.total - decision.edits.removed
-        or threshold != plan.threshold
-    ):
+    if threshold != plan.threshold or not np.array_equal(after.utility, plan.sensitive_after):
+        raise not_as_planned("its utilities differ")
+    # Only in place can a trigger or rule have changed other rows.
+    if job.request.in_place and total_utility(db, items, written) != items.total - decision.edits.removed:
         raise not_as_planned("its total utility differs")
     return replace(decision.outcome, after=after)
 

@@ -103,9 +103,10 @@ class Backend(ABC):
         """Raise `PpumError` if the engine rejects a query, and leave the transaction usable."""
 
     @abstractmethod
-    def blocks(self, query: Sql, columns: Dtypes, rows: int) -> Generator[Arrays]:
+    def blocks(self, query: Sql, columns: Dtypes, rows: int, is_scan: bool = False) -> Generator[Arrays]:
         """Stream about `rows` rows of integer columns without NULLs, in no promised order.
 
+        `is_scan` says that the query only filters and looks up, so that running it in parts wastes little.
         Neighbouring rows that agree on the first column stay together. That one may be text, and then comes
         as an Arrow array of opaque bytes. No other statement may run until the stream is exhausted or closed.
         """

@@ -100,7 +100,7 @@ class Duck(Backend):
                 raise refusal("it holds several statements")
             self.conn.sql(text)  # binds without running
 
-    def blocks(self, query: Sql, columns: Dtypes, rows: int) -> Generator[Arrays]:
+    def blocks(self, query: Sql, columns: Dtypes, rows: int, is_scan: bool = False) -> Generator[Arrays]:
         casts = joined(
             fill("CAST({name} AS {type})", name=ident(name), type=trusted(_TYPES[np.dtype(dtype).name]))
             for name, dtype in columns.items()

@@ -17,6 +17,7 @@ from ppum_sql.backends.text import Sql, fill, ident, joined, trusted
 from ppum_sql.errors import PpumError
 
 _TYPES = {"bool": "BOOLEAN", "int32": "INTEGER", "int64": "BIGINT"}
+_ROWS_WORTH_A_WORKER = 200_000
 _BLOCKS_PER_PASS = 40  # the server holds one pass in memory: about 400 MB
 
 
@@ -122,7 +123,7 @@ class Postgres(Backend):
         self.execute(self.sql("session.analyze", table=table))
         return table
 
-    def blocks(self, query: Sql, columns: Dtypes, rows: int) -> Generator[Arrays]:
+    def blocks(self, query: Sql, columns: Dtypes, rows: int, is_scan: bool = False) -> Generator[Arrays]:
         numbers = {name: np.dtype(dtype) for name, dtype in columns.items() if dtype is not np.str_}
         record = np.dtype([(name, dtype.newbyteorder(">")) for name, dtype in numbers.items()])
         senders = (
@@ -130,18 +131,25 @@ class Postgres(Backend):
         )
         packed, first = joined(senders, " || "), next(iter(columns))
         passes = math.ceil((rows + 1) / (BLOCK_ROWS * _BLOCKS_PER_PASS))
+        # string_agg is not parallel before PostgreSQL 16, but the branches of a UNION ALL are.
+        lanes = 2 if is_scan and rows > _ROWS_WORTH_A_WORKER else 1
+        blocks = rows // (passes * lanes * 2 * BLOCK_ROWS) + 1
         for turn in range(passes):
-            text, values = self.sql(
-                "session.block" if rows <= 2 * BLOCK_ROWS else "session.blocks",
-                query=query,
-                packed=packed,
-                keys=Sql() if first in numbers else self.sql("session.send_key", column=ident(first)),
-                first=ident(first),
-                hash=trusted("hashint8" if first in numbers else "hashtext"),
-                blocks=trusted(rows // BLOCK_ROWS + 1),
-                passes=trusted(passes),
-                turn=trusted(turn),
-            ).render()
+            branches = (
+                self.sql(
+                    "session.block" if blocks == 1 else "session.blocks",
+                    query=query,
+                    packed=packed,
+                    keys=Sql() if first in numbers else self.sql("session.send_key", column=ident(first)),
+                    first=ident(first),
+                    hash=trusted("hashint8" if first in numbers else "hashtext"),
+                    blocks=trusted(blocks),
+                    parts=trusted(passes * lanes),
+                    part=trusted(turn * lanes + lane),
+                )
+                for lane in range(lanes)
+            )
+            text, values = joined(branches, " UNION ALL ").render()
             with translated(), self.cursor() as cursor:
                 for data, *keys in cursor.stream(text, values, binary=True):
                     if data:

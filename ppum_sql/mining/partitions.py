@@ -15,7 +15,7 @@ from ppum_sql.mining.meter import Meter
 from ppum_sql.model.arrays import Baskets, Block, Bools, Int64s, Kind, PatternSet, offsets_of
 from ppum_sql.model.search import Reader, Rows, Search
 
-BYTES_PER_ROW = {Kind.ITEMSETS: 28, Kind.FREQUENT_SEQUENCES: 40, Kind.UTILITY_SEQUENCES: 64}
+BYTES_PER_ROW = {Kind.ITEMSETS: 28, Kind.FREQUENT_SEQUENCES: 44, Kind.UTILITY_SEQUENCES: 68}
 """About the most that reading and searching hold at once."""
 
 _FIRST_GUESS = 8.0  # rows in a slice for each row of its roots

@@ -41,20 +41,26 @@ class WorkingCopy:
 def _query(db: Backend, items: Items, touched: list[Sql], frozen: Sql | None) -> Sql:
     layout = items.layout
     keys = listed(layout.keys)
-    position = [layout.pos.sortable(db, "r")] if layout.pos else []
-    rest = [column.sortable(db, "r") for column in layout.columns[len(layout.group) :]]
-    is_frozen = frozen and db.sql("edits.is_frozen", frozen=frozen, same_basket=equal(layout.keys, "f", "t"))
-    return db.sql(
-        "edits.lines",
-        priced=items.priced(db, layout.rows(db)),
+    baskets = db.sql(
+        "edits.baskets",
         touched=joined((db.sql("edits.keys_of", keys=keys, query=query) for query in touched), " UNION ALL "),
         keys=keys,
         key_order=ascending(db, (column.sortable(db) for column in layout.keys)),
-        same_basket=equal(layout.keys, "r", "b"),
-        frozen=is_frozen or trusted("false"),
+        frozen=db.sql("edits.is_frozen", frozen=frozen, same_basket=equal(layout.keys, "f", "t"))
+        if frozen
+        else trusted("false"),
+    )
+    position = [layout.pos.sortable(db, "r")] if layout.pos else []
+    rest = [column.sortable(db, "r") for column in layout.columns[len(layout.group) :]]
+    rows = db.sql(
+        "edits.in_baskets", rows=layout.rows(db), baskets=baskets, same_basket=equal(layout.keys, "r", "b")
+    )
+    return db.sql(
+        "edits.lines",
+        priced=items.priced(db, rows),
         element=db.sql("edits.element", position=ascending(db, position)) if position else trusted(0),
         order=ascending(
-            db, [ident("b", "basket"), *position, ident("r", "code"), *rest, ident("r", "editable")]
+            db, [ident("r", "basket"), *position, ident("r", "code"), *rest, ident("r", "editable")]
         ),
     )
 

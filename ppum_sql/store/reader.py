@@ -103,11 +103,11 @@ class TableReader:
         if layout.kind is not Kind.FREQUENT_SEQUENCES:
             columns["utility"] = np.int64
         at_most = int(self.item_rows[items].sum())
-        return Rows(self._blocks(query, columns, at_most), at_most)
+        return Rows(self._blocks(query, columns, at_most, not any(joins)), at_most)
 
-    def _blocks(self, query: Sql, columns: Dtypes, rows: int) -> Iterator[Block]:
+    def _blocks(self, query: Sql, columns: Dtypes, rows: int, is_scan: bool) -> Iterator[Block]:
         absent = np.empty(0, np.int64)
-        with closing(self._db.blocks(query, columns, rows)) as blocks:
+        with closing(self._db.blocks(query, columns, rows, is_scan)) as blocks:
             for block in _numbered(blocks) if columns["basket"] is np.str_ else blocks:
                 yield Block(*(block.get(name, absent) for name in Block._fields))
 

@@ -57,7 +57,12 @@ def row_hashes(db: Backend, layout: Layout, columns: Sequence[Column]) -> Sql:
     """The layout's rows with `mixed`, a hash of some columns. Integers skip the far slower hashing of text."""
     integers = [c for c in columns if c.family is Family.INTEGER][:_MAX_MIXED]
     terms = [column.of() for column in integers]
-    if rest := [c for c in columns if c not in integers and not c.prints_by_session]:
+    rest = [c for c in columns if c not in integers and not c.prints_by_session]
+    if (
+        db.engine == "postgres" and len(rest) <= _MAX_MIXED
+    ):  # hashing is cheap there, and joining texts is not
+        terms += [db.sql("values.hash", text=db.sql("values.bytes", column=c.text(db))) for c in rest]
+    elif rest:
         terms.append(db.sql("values.hash", text=fingerprint(db, rest)))
     mixed = trusted(1)
     for term in terms:

@@ -27,6 +27,7 @@ WITH old AS MATERIALIZED (
     FROM (VALUES
         ('row_security', 'off'), ('DateStyle', 'ISO'), ('IntervalStyle', 'postgres'),
         ('extra_float_digits', '1'), ('bytea_output', 'hex'), ('jit', 'off'),
+        ('default_statistics_target', '10'),
         ('enable_nestloop', 'off'), ('enable_mergejoin', 'off'),
         ('work_mem', greatest(pg_size_bytes(current_setting('work_mem')) / 1024, 262144) || 'kB')
     ) AS wanted (name, value)
@@ -58,14 +59,15 @@ int8send(CAST({column} AS BIGINT))
 , string_agg(textsend(CAST({column} AS TEXT)), decode('00', 'hex'))
 
 -- name: block
-SELECT string_agg({packed}, '') {keys} FROM ({query}) AS ppum_result;
+SELECT string_agg({packed}, '') {keys} FROM ({query}) AS ppum_result
+WHERE {parts} = 1 OR abs({hash}({first}) % {parts}) = {part};
 
 -- name: blocks
 -- Packed rows, a block to a result row: the driver then makes no Python object per row.
 SELECT string_agg({packed}, '') {keys}
 FROM ({query}) AS ppum_result
-WHERE {passes} = 1 OR abs({hash}({first}) % {passes}) = {turn}
-GROUP BY abs({hash}({first}) / {passes} % {blocks});
+WHERE {parts} = 1 OR abs({hash}({first}) % {parts}) = {part}
+GROUP BY abs({hash}({first}) / {parts} % {blocks});
 
 -- name: commit_mark
 -- Differs between two calls if any transaction has ended between them.

@@ -1,18 +1,21 @@
 -- The working copy of the baskets that a run may touch, and the statements that edit rows.
 
+-- name: baskets
+-- Input touched: basket keys. Output: each once, numbered from 0 in key order, and whether it is frozen.
+SELECT {keys}, row_number() OVER (ORDER BY {key_order}) - 1 AS basket, {frozen} AS frozen
+FROM (SELECT DISTINCT {keys} FROM ({touched}) AS touched) AS t;
+
+-- name: in_baskets
+SELECT r.*, b.basket, b.frozen FROM ({rows}) AS r JOIN ({baskets}) AS b ON {same_basket};
+
 -- name: lines
--- Input touched: basket keys. Output: the rows of source.priced in those baskets, numbered from 0 in
--- canonical order as line, with basket and element numbers.
-SELECT row_number() OVER (ORDER BY {order}) - 1 AS line, b.basket, {element} AS element,
-       r.editable AND NOT b.frozen AS may_change, r.*
-FROM ({priced}) AS r
-JOIN (
-    SELECT {keys}, row_number() OVER (ORDER BY {key_order}) - 1 AS basket, {frozen} AS frozen
-    FROM (SELECT DISTINCT {keys} FROM ({touched}) AS touched) AS t
-) AS b ON {same_basket};
+-- Input priced: source.priced over in_baskets. Adds line, from 0 in canonical order, and element numbers.
+SELECT row_number() OVER (ORDER BY {order}) - 1 AS line, {element} AS element,
+       r.editable AND NOT r.frozen AS may_change, r.*
+FROM ({priced}) AS r;
 
 -- name: element
-dense_rank() OVER (ORDER BY b.basket ASC, {position})
+dense_rank() OVER (ORDER BY r.basket ASC, {position})
 
 -- name: keys_of
 SELECT {keys} FROM ({query}) AS q;

@@ -40,4 +40,4 @@ CAST(CAST(CAST({column} AS TEXT) AS DECIMAL(38, {places})) * {factor} AS BIGINT)
 
 -- name: hash
 -- Stored in the ppum schema, so it must not change with the engine's version, as hash() may.
-CAST('0x' || sha1({text})[:15] AS BIGINT)
+CAST('0x' || left(sha1({text}), 8) AS BIGINT)

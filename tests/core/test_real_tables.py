@@ -325,3 +325,22 @@ def test_partitions_give_the_same_patterns(db, key):
     assert list(ppum_sql.mine(db.conn, 60, source=baskets, budget=tight)) == whole != []
     whole = list(ppum_sql.mine_sequences(db.conn, 8))
     assert list(ppum_sql.mine_sequences(db.conn, 8, budget=tight)) == whole != []
+
+
+@pytest.mark.parametrize("key", ["tid", "'b' || tid", "tid, tid % 2"])
+def test_many_blocks_give_the_same_patterns(db, key, monkeypatch):
+    db.shop(
+        [(n * 7 % 90, n * n % 13, 1 + n % 5) for n in range(600)], dict.fromkeys(range(13), 1), item="INT"
+    )
+    whole = mined(db, 300)
+    keys = {f"k{n}": value for n, value in enumerate(key.split(", "))}
+    db.run(
+        f"CREATE TABLE t AS SELECT {', '.join(f'{v} AS {k}' for k, v in keys.items())}, item, qty FROM transactions"
+    )
+    for name, value in {
+        "duck.BLOCK_ROWS": 7,
+        "postgres.BLOCK_ROWS": 7,
+        "postgres._ROWS_WORTH_A_WORKER": 7,
+    }.items():
+        monkeypatch.setattr(f"ppum_sql.backends.{name}", value)
+    assert mined(db, 300, Source("t", tid=list(keys))) == whole != {}

@@ -7,7 +7,7 @@ from ppum_sql.backends.text import SQL_HOME, script
 from ppum_sql.store import schema
 
 RELEASED = {"001.sql": "da8aa04e490fa2ec"}
-DIGESTS = {"duckdb": "18489097594484970191", "postgres": "21871676810734002256"}
+DIGESTS = {"duckdb": "20103679132117964044", "postgres": "22333325916273199187"}
 
 
 def test_released_schema_files_never_change():

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ppum_sql.kernels import bare_inner, inlined
+from ppum_sql.kernels import bare_inner, inlined, prefetch
 from ppum_sql.mining.sequences.casts import i64, u32, u64
 from ppum_sql.mining.sequences.events import Events, Indexes
 from ppum_sql.mining.sequences.stack import CODE, END, FIRST, NODE, START, STOP, TOP, Stack, push
@@ -22,6 +22,7 @@ from ppum_sql.model.arrays import Int64s
 
 _DIRECTORY_CELLS = 1 << 22
 _CELLS_PER_ROW = 24
+_AHEAD = 12
 _OWNER, _VISITS = range(2)
 _NO_OWNER = 1 << 62
 
@@ -54,11 +55,23 @@ class Counter(NamedTuple):
         )
 
 
+@inlined
+def _fetch_ahead(events: Events, stack: Stack, entry: int, stop: int, links: Indexes) -> None:
+    """Start loading a later entry's rows. In a large table they are far apart, and each is a cache miss."""
+    if entry + _AHEAD < stop:
+        row = i64(stack.offsets[entry + _AHEAD])
+        prefetch(events.element_end, row)
+        prefetch(events.items, row)
+        prefetch(links, row)
+        prefetch(events.offsets, i64(stack.pointers[entry + _AHEAD]))
+
+
 @bare_inner
 def _count_followers(events: Events, stack: Stack, counter: Counter, node: int) -> tuple[int, int]:
     """Count the items in later elements. Returns how many codes were touched, and the rows read."""
     counts, touched, size, rows = counter.counts, counter.touched, 0, 0
     for entry in range(stack.nodes[node, START], stack.nodes[node, STOP]):
+        _fetch_ahead(events, stack, entry, stack.nodes[node, STOP], events.previous)
         start, end = events.element_end[stack.offsets[entry]], events.offsets[stack.pointers[entry] + 1]
         rows += i64(end) - i64(start)
         for row in range(start, end):
@@ -74,6 +87,7 @@ def _place_followers(events: Events, stack: Stack, counter: Counter, depth: int,
     """Write the entries of the frame's extensions that open an element and, if `listing`, the directory."""
     nodes, node, before = stack.nodes, stack.frames[depth, NODE], stack.frames[depth, FIRST] - 1
     for entry in range(nodes[node, START], nodes[node, STOP]):
+        _fetch_ahead(events, stack, entry, stack.nodes[node, STOP], events.previous)
         start, end = events.element_end[stack.offsets[entry]], events.offsets[stack.pointers[entry] + 1]
         pointer = u32(entry - nodes[node, START]) if listing else stack.pointers[entry]
         for row in range(start, end):
@@ -113,6 +127,7 @@ def _scan_joiners(events: Events, stack: Stack, counter: Counter, depth: int, si
     counts, nodes, node, rows = counter.counts, stack.nodes, stack.frames[depth, NODE], 0
     renumber = counter.state[_OWNER] == depth
     for entry in range(nodes[node, START], nodes[node, STOP]):
+        _fetch_ahead(events, stack, entry, nodes[node, STOP], events.following)
         counter.state[_VISITS] += 1
         visit, last = counter.state[_VISITS], stack.offsets[entry]
         end = events.offsets[events.sequence[last] + 1] if counter.repeats else u32(last + 1)

@@ -24,12 +24,13 @@ class Events(NamedTuple):
     element_end: Indexes  # the row after the last one of this row's element
     previous: Indexes  # the item's previous row in the table, or 0
     following: Indexes  # the item's next row in the table, or the number of rows
+    by_item: Indexes  # the rows, ordered by item. Walking `following` instead would wait on each cache miss
 
 
 class Singles(NamedTuple):
     """The patterns of one item, indexed by item code."""
 
-    first_row: Int64s  # the number of rows if the item has none
+    starts: Int64s  # an item's rows are `by_item[starts[item]:starts[item + 1]]`
     support: Int64s
     utility: Int64s
     bound: Int64s  # no pattern that holds the item has a greater utility
@@ -44,6 +45,12 @@ def link(baskets: Baskets, events: Events, singles: Singles) -> bool:
     n_rows, valued, repeats = len(baskets.items), len(baskets.utilities) > 0, False
     latest = np.full(baskets.n_items, -1, np.int64)
     best = np.full(baskets.n_items, 0, np.int64)
+    filled = np.full(baskets.n_items, 0, np.int64)
+    for item in events.items:
+        filled[item] += 1
+    for item in range(baskets.n_items):
+        singles.starts[item + 1] = singles.starts[item] + filled[item]
+        filled[item] = singles.starts[item]
     for sequence in range(len(baskets.offsets) - 1):
         start, end = baskets.offsets[sequence], baskets.offsets[sequence + 1]
         element_end, worth = end, 0 if valued else 1
@@ -61,9 +68,9 @@ def link(baskets: Baskets, events: Events, singles: Singles) -> bool:
                 max(before, 0),
                 n_rows,
             )
-            if before < 0:
-                singles.first_row[item] = row
-            else:
+            events.by_item[filled[item]] = row
+            filled[item] += 1
+            if before >= 0:
                 events.following[before] = row
             if before < start:
                 singles.support[item] += 1
@@ -81,9 +88,9 @@ def link(baskets: Baskets, events: Events, singles: Singles) -> bool:
 def index_events(baskets: Baskets) -> tuple[Events, Singles, bool]:
     """The linked rows, the single items' figures, and whether any sequence holds an item twice."""
     n_rows = len(baskets.items)
-    links = np.empty((4, n_rows), np.uint32)
+    links = np.empty((5, n_rows), np.uint32)
     events = Events(
         baskets.offsets.astype(np.uint32), baskets.items.view(np.uint32), baskets.utilities, *links
     )
-    singles = Singles(np.full(baskets.n_items, n_rows, np.int64), *np.zeros((3, baskets.n_items), np.int64))
+    singles = Singles(np.zeros(baskets.n_items + 1, np.int64), *np.zeros((3, baskets.n_items), np.int64))
     return events, singles, link(baskets, events, singles)

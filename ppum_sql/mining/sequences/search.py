@@ -58,14 +58,14 @@ class Job(NamedTuple):
 def _start(job: Job, stack: Stack, root: int) -> None:
     """Make the root the only extension of the empty prefix."""
     events, singles, entry = job.events, job.singles, 0
-    row, valued = singles.first_row[root], len(stack.values) > 0
-    while row < len(events.items):
+    valued = len(stack.values) > 0
+    for index in range(singles.starts[root], singles.starts[root + 1]):
+        row = events.by_item[index]
         if valued or entry == 0 or stack.pointers[entry - 1] != events.sequence[row]:
             stack.pointers[entry], stack.offsets[entry] = events.sequence[row], row
             if valued:
                 stack.values[entry] = events.utilities[row]
             entry += 1
-        row = i64(events.following[row])
     stack.frames[0, CURSOR] = stack.frames[0, END] = stack.frames[0, TOP] = 0
     figures = (singles.utility[root], singles.support[root], singles.bound[root])
     push(stack, i64(0), 2 * root + 1, entry, figures)
