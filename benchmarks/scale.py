@@ -77,7 +77,9 @@ def empty_database(engine, dsn, folder):
 
 
 def connect(target):
-    return duckdb.connect(target) if target.endswith(".duckdb") else psycopg.connect(target, autocommit=True)
+    if not target.endswith(".duckdb"):
+        return psycopg.connect(target, autocommit=True)
+    return duckdb.connect(target).execute("SET enable_progress_bar = false")
 
 
 def peak_megabytes():
