@@ -12,13 +12,14 @@ import psycopg
 from psycopg.pq import TransactionStatus
 from psycopg.rows import tuple_row
 
-from ppum_sql.backends.base import BLOCK_ROWS, Access, Arrays, Backend, Dtypes, Row, Staged, refusal
+from ppum_sql.backends.base import Access, Arrays, Backend, Dtypes, Row, Staged, refusal
 from ppum_sql.backends.text import Sql, fill, ident, joined, trusted
 from ppum_sql.errors import PpumError
 
 _TYPES = {"bool": "BOOLEAN", "int32": "INTEGER", "int64": "BIGINT"}
 _ROWS_WORTH_A_WORKER = 200_000
-_BLOCKS_PER_PASS = 40  # the server holds one pass in memory: about 400 MB
+_BLOCK_BYTES = 160_000_000  # each block is a scan, and the server holds two at once
+_TYPICAL_KEY_BYTES = 16
 
 
 @contextmanager
@@ -130,20 +131,19 @@ class Postgres(Backend):
             self.sql(f"session.send_{dtype.name}", column=ident(name)) for name, dtype in numbers.items()
         )
         packed, first = joined(senders, " || "), next(iter(columns))
-        passes = math.ceil((rows + 1) / (BLOCK_ROWS * _BLOCKS_PER_PASS))
         # string_agg is not parallel before PostgreSQL 16, but the branches of a UNION ALL are.
         lanes = 2 if is_scan and rows > _ROWS_WORTH_A_WORKER else 1
-        blocks = rows // (passes * lanes * 2 * BLOCK_ROWS) + 1
+        width = record.itemsize + (0 if first in numbers else _TYPICAL_KEY_BYTES)
+        passes = math.ceil((rows + 1) * width / (lanes * _BLOCK_BYTES))
         for turn in range(passes):
             branches = (
                 self.sql(
-                    "session.block" if blocks == 1 else "session.blocks",
+                    "session.block",
                     query=query,
                     packed=packed,
                     keys=Sql() if first in numbers else self.sql("session.send_key", column=ident(first)),
                     first=ident(first),
                     hash=trusted("hashint8" if first in numbers else "hashtext"),
-                    blocks=trusted(blocks),
                     parts=trusted(passes * lanes),
                     part=trusted(turn * lanes + lane),
                 )

@@ -59,15 +59,10 @@ int8send(CAST({column} AS BIGINT))
 , string_agg(textsend(CAST({column} AS TEXT)), decode('00', 'hex'))
 
 -- name: block
+-- One part of the rows, packed into one value: the driver then makes no Python object per row. Making several
+-- blocks in one scan, by GROUP BY, has the planner sort the rows, which takes twice as long.
 SELECT string_agg({packed}, '') {keys} FROM ({query}) AS ppum_result
 WHERE {parts} = 1 OR abs({hash}({first}) % {parts}) = {part};
-
--- name: blocks
--- Packed rows, a block to a result row: the driver then makes no Python object per row.
-SELECT string_agg({packed}, '') {keys}
-FROM ({query}) AS ppum_result
-WHERE {parts} = 1 OR abs({hash}({first}) % {parts}) = {part}
-GROUP BY abs({hash}({first}) / {parts} % {blocks});
 
 -- name: commit_mark
 -- Differs between two calls if any transaction has ended between them.

@@ -339,7 +339,7 @@ def test_many_blocks_give_the_same_patterns(db, key, monkeypatch):
     )
     for name, value in {
         "duck.BLOCK_ROWS": 7,
-        "postgres.BLOCK_ROWS": 7,
+        "postgres._BLOCK_BYTES": 2000,
         "postgres._ROWS_WORTH_A_WORKER": 7,
     }.items():
         monkeypatch.setattr(f"ppum_sql.backends.{name}", value)
