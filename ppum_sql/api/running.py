@@ -13,7 +13,7 @@ import numpy as np
 from ppum_sql.api.preflight import Job, Request, preflight
 from ppum_sql.backends import Access, Backend, backend_for
 from ppum_sql.errors import some
-from ppum_sql.model.arrays import PatternSet
+from ppum_sql.model.arrays import Kind, PatternSet
 from ppum_sql.model.findings import Findings
 from ppum_sql.model.plan import Outcome
 from ppum_sql.model.result import Result
@@ -54,7 +54,7 @@ def run(conn: object, request: Request) -> Result:
 
 
 def _call_digest(job: Job) -> str:
-    """Equal for two calls that ask the same of the same profits."""
+    """Equal for two calls that ask the same. Changed rows or profits are for the caller to notice."""
     request, items = job.request, job.items
     sensitive = (
         sorted(items.describe(job.sensitive)) if isinstance(job.sensitive, PatternSet) else job.sensitive
@@ -114,8 +114,12 @@ def _confirmed(db: Backend, job: Job, decision: Decision, written: Layout) -> Ou
     if threshold != plan.threshold or not np.array_equal(after.utility, plan.sensitive_after):
         raise not_as_planned("its utilities differ")
     # Only in place can a trigger or rule have changed other rows.
-    if job.request.in_place and total_utility(db, items, written) != items.total - decision.edits.removed:
-        raise not_as_planned("its total utility differs")
+    if job.request.in_place:
+        is_measured = job.threshold.is_share and written.kind is not Kind.FREQUENT_SEQUENCES
+        if (
+            total if is_measured else total_utility(db, items, written)
+        ) != items.total - decision.edits.removed:
+            raise not_as_planned("its total utility differs")
     return replace(decision.outcome, after=after)
 
 

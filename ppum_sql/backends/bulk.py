@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Generator, Iterable, Sequence
+from contextlib import closing
 
 import pyarrow as pa
 from pyarrow import csv
 
-from ppum_sql.backends.base import BLOCK_ROWS, Backend, refusal
+from ppum_sql.backends.base import Backend
 from ppum_sql.backends.duck import Duck, translated
 from ppum_sql.backends.text import Sql, ident, joined
 
@@ -21,13 +22,9 @@ def read_rows(db: Backend, query: Sql, width: int) -> Generator[pa.Table, None, 
     No other statement may run until the stream is exhausted or closed.
     """
     if isinstance(db, Duck):
-        text, values = query.render()
-        with translated(), db.conn.sql(text, params=values).to_arrow_reader(BLOCK_ROWS) as reader:
-            try:
-                for batch in reader:
-                    yield pa.Table.from_batches([batch])
-            except OSError as error:  # how Arrow reports an engine's error in mid-stream
-                raise refusal(str(error)) from error
+        with closing(db.batches(query)) as batches:
+            for batch in batches:
+                yield pa.Table.from_batches([batch])
         return
 
     from ppum_sql.backends import postgres

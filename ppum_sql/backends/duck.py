@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from typing import TypeGuard
+from contextlib import closing, contextmanager, suppress
+from typing import TYPE_CHECKING, TypeGuard
 
 import duckdb
 import numpy as np
@@ -12,6 +12,9 @@ import numpy as np
 from ppum_sql.backends.base import BLOCK_ROWS, Access, Arrays, Backend, Dtypes, Row, Staged, refusal
 from ppum_sql.backends.text import Sql, fill, ident, joined, trusted
 from ppum_sql.errors import PpumError
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 _TYPES = {"bool": "BOOLEAN", "int32": "INTEGER", "int64": "BIGINT", "object": "TEXT", "str": "TEXT"}
 
@@ -105,15 +108,20 @@ class Duck(Backend):
             fill("CAST({name} AS {type})", name=ident(name), type=trusted(_TYPES[np.dtype(dtype).name]))
             for name, dtype in columns.items()
         )
-        text, values = self.sql("session.select", columns=casts, query=query).render()
+        with closing(self.batches(self.sql("session.select", columns=casts, query=query))) as batches:
+            for batch in batches:
+                yield {
+                    n: batch[i] if t is np.str_ else batch[i].to_numpy()
+                    for i, (n, t) in enumerate(columns.items())
+                }
+
+    def batches(self, query: Sql) -> Generator[pa.RecordBatch]:
+        """Stream a query's rows in order."""
+        text, values = query.render()
         with translated():
             try:
                 with self.conn.sql(text, params=values).to_arrow_reader(BLOCK_ROWS) as reader:
-                    for batch in reader:
-                        yield {
-                            n: batch[i] if t is np.str_ else batch[i].to_numpy()
-                            for i, (n, t) in enumerate(columns.items())
-                        }
+                    yield from reader
             except OSError as error:  # how Arrow reports an engine's error in mid-stream
                 raise refusal(str(error)) from error
 
