@@ -1,9 +1,13 @@
 """The errors that a user can cause. Each names the cause and the remedy."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextvars import ContextVar
 from difflib import get_close_matches
 from operator import index
 from typing import SupportsIndex
+
+FLAGS: ContextVar[Mapping[str, str] | None] = ContextVar("flags", default=None)
+"""While the command runs: the flag for each argument, or for an argument with its value, as in `profits=None`."""
 
 
 class PpumError(Exception):
@@ -29,6 +33,14 @@ class BudgetError(PpumError):
 
 class HidingError(PpumError):
     """The input is valid, but no permitted edits hide everything that was asked for."""
+
+
+def option(name: str, value: object = ...) -> str:
+    """An option, with or without a value, as the interface in use spells it: `fresh=True` or --fresh."""
+    flags, argument = FLAGS.get(), name if value is ... else f"{name}={value!r}"
+    if flags is None or not (argument in flags or name in flags):
+        return f"`{argument}`"
+    return flags.get(argument) or (flags[name] if value in (..., True) else f"{flags[name]} {value}")
 
 
 def suggestion(given: str, known: Iterable[str]) -> str:

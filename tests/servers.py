@@ -31,7 +31,7 @@ def _cluster(binaries):
         subprocess.run(command, check=True, cwd=home, stdout=subprocess.DEVNULL)
 
     try:
-        run("initdb", "-A", "trust", "-U", "postgres", "-E", "UTF8", "--no-locale", "--no-sync")
+        run("initdb", "-A", "trust", "-U", "postgres", "-E", "UTF8", "--locale", "C.UTF-8", "--no-sync")
         run("pg_ctl", "-w", "-l", home / "log", "-o", f"-k {home} -h '' -F", "start")
         try:
             yield f"host={home} user=postgres dbname=postgres"

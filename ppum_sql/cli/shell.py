@@ -14,17 +14,25 @@ import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from decimal import Decimal
-from typing import TYPE_CHECKING, Any, NamedTuple, TextIO
+from typing import TYPE_CHECKING, Any, NamedTuple, TextIO, cast
 
 import click
 
-from ppum_sql.errors import HidingError, PpumError
+from ppum_sql.errors import FLAGS, HidingError, PpumError
 
 if TYPE_CHECKING:
     from ppum_sql.backends.connect import Mode
     from ppum_sql.model.findings import Finding
 
 OK, FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
+_OTHER_FLAGS = {
+    "sensitive": "--hide",
+    "profits=None": "--row-profits",
+    "client": "--scheduler",
+    "budget.patterns": "--budget-patterns",
+    "budget.steps": "--budget-steps",
+    "budget.memory": "--budget-memory",
+}
 
 
 class Outcome(NamedTuple):
@@ -63,14 +71,11 @@ def wrapped(line: str, stream: TextIO) -> str:
     )
 
 
-def with_flags(remedy: str) -> str:
-    """A remedy that names this verb's options instead of the function's arguments, unless a policy is in use."""
-    context = click.get_current_context()
-    if context.params.get("policy"):
-        return remedy
-    flags = {option.name: option.opts[0] for option in context.command.params}
-    arguments = r"`(\w+)`|\b(\w+)=True\b|(?<=\s)([a-z]+_[a-z]+)(?=[ .,])"
-    return re.sub(arguments, lambda found: flags.get(found[found.lastindex or 0], found[0]), remedy)
+def _flags(context: click.Context) -> dict[str, str]:
+    """Every verb's flags, since a remedy may be for another verb. Those of the running one win."""
+    verbs = cast(click.Group, context.find_root().command).commands.values()
+    options = (p for verb in (*verbs, context.command) for p in verb.params if isinstance(p, click.Option))
+    return {str(option.name): option.opts[0] for option in options} | _OTHER_FLAGS
 
 
 def _json(value: Any) -> Iterator[str]:
@@ -105,7 +110,7 @@ def _complain(error: PpumError, as_json: bool) -> None:
     cause, remedy = without_passwords(error.cause), without_passwords(error.remedy)
     if as_json:
         _print_json({"error": {"code": error.code, "message": cause, "remedy": remedy}})
-    for line in f"Error: {cause} {with_flags(remedy)}".strip().split("\n"):
+    for line in f"Error: {cause} {remedy}".strip().split("\n"):
         click.secho(wrapped(line, sys.stderr), fg="red", err=True)
 
 
@@ -117,7 +122,9 @@ def verb(action: Callable[..., Outcome]) -> Callable[..., int]:
     @click.option("--debug", is_flag=True, help="Print the traceback of an error.")
     @functools.wraps(action)
     def command(as_json: bool, strict: bool, debug: bool, **options: Any) -> int:
-        click.get_current_context().meta["strict"] = strict
+        context = click.get_current_context()
+        context.meta["strict"] = strict
+        context.call_on_close(functools.partial(FLAGS.reset, FLAGS.set(_flags(context))))
         try:
             outcome = action(**options)
             if as_json:

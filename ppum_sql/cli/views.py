@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ppum_sql.cli.shell import printable, with_flags, wrapped
+from ppum_sql.cli.shell import printable, wrapped
 
 if TYPE_CHECKING:
     from ppum_sql.api.export import Exported
@@ -71,9 +71,7 @@ def _style(heading: str, cell: object) -> str:
 
 def findings(found: Iterable[Finding]) -> None:
     for finding in found:
-        label, _, text = wrapped(
-            str(replace(finding, remedy=with_flags(finding.remedy))), sys.stdout
-        ).partition(":")
+        label, _, text = wrapped(str(finding), sys.stdout).partition(":")
         click.echo(f"{click.style(label, fg=_COLORS[finding.severity])}:{text}")
 
 
