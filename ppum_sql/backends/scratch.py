@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from tempfile import TemporaryDirectory
@@ -11,6 +10,7 @@ import duckdb
 
 from ppum_sql.backends import Backend
 from ppum_sql.backends.duck import Duck
+from ppum_sql.cores import cores
 
 _MEMORY_LIMIT = "1500MB"  # beyond it, tables spill into the temporary folder
 _MAX_THREADS = 6  # each needs its own share of that memory
@@ -24,7 +24,7 @@ def scratch() -> Iterator[Backend]:
         settings = {
             "temp_directory": spill,
             "memory_limit": _MEMORY_LIMIT,
-            "threads": min(os.cpu_count() or 1, _MAX_THREADS),
+            "threads": min(cores(), _MAX_THREADS),
             "autoinstall_known_extensions": False,
             "enable_progress_bar": False,
             "TimeZone": "UTC",

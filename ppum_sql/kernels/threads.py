@@ -1,0 +1,53 @@
+"""Running kernels on threads, so that Ctrl-C still works."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable
+from concurrent.futures import FIRST_EXCEPTION, Future, wait
+from contextvars import copy_context
+from typing import TypeVar
+
+import numpy as np
+
+from ppum_sql.kernels.intrinsics import Int64s
+
+T = TypeVar("T")
+
+_POLL_SECONDS = 0.05  # too short for a person to notice after Ctrl-C
+_WIND_DOWN_SECONDS = 0.5  # a worker that takes longer to stop, as one that is compiling does, is left behind
+
+
+def run_workers(
+    work: Callable[[int, Int64s], T], count: int = 1, tick: Callable[[], object] | None = None
+) -> list[T]:
+    """Run `work(worker, stop)` on `count` threads and return the results in worker order.
+
+    A kernel on the main thread would ignore Ctrl-C. Here the main thread only waits, calling `tick` now
+    and then, and sets `stop[0]` on an interrupt or a worker's error. Kernels poll it with `atomic_load`.
+    Workers see the caller's context variables, so their errors spell options as the caller's would.
+    """
+    stop = np.zeros(1, np.int64)
+    futures: list[Future[T]] = [Future() for _ in range(count)]
+
+    def run(worker: int) -> None:
+        try:
+            futures[worker].set_result(work(worker, stop))
+        except BaseException as error:
+            futures[worker].set_exception(error)
+
+    try:
+        for worker in range(count):
+            threading.Thread(target=copy_context().run, args=(run, worker), daemon=True).start()
+        while True:
+            done, pending = wait(futures, _POLL_SECONDS, FIRST_EXCEPTION)
+            for future in done:
+                future.result()
+            if not pending:
+                return [future.result() for future in futures]
+            if tick is not None:
+                tick()
+    except BaseException:
+        stop[0] = 1
+        wait(futures, _WIND_DOWN_SECONDS)
+        raise
