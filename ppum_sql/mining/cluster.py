@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import CancelledError
 from contextlib import suppress
+from contextvars import Context
+from functools import partial
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from distributed import KilledWorker
 
-from ppum_sql.errors import PpumError
+from ppum_sql.errors import FLAGS, PpumError, option
 from ppum_sql.mining.crew import Harvest
 from ppum_sql.mining.partitions import Outcome, Partition, Slice, Slicer, collect, next_query, search_slice
 from ppum_sql.model.search import Search
@@ -30,17 +32,22 @@ class _Sent(NamedTuple):
     future: Any  # None if the slice never arrived
 
 
-def _count_workers(client: Client) -> int:
+def _ask_for_a_worker(client: Client) -> Any:
+    """An adaptive cluster starts a worker only for a task, and keeps one while that task's result is held."""
     if client.status == "closed":
         raise PpumError(
             "The Dask client is closed.", "Give an open client, or leave it out.", "cluster_failed"
         )
+    return client.map(int, [0], pure=False)[0]
+
+
+def _count_workers(client: Client) -> int:
     try:
         client.wait_for_workers(1, _WORKER_WAIT_SECONDS)
     except (OSError, RuntimeError) as error:
         raise PpumError(
             f"The Dask cluster has no worker to give work to: {error}",
-            "Start a worker, or leave out client.",
+            f"Start a worker, or leave out {option('client')}.",
             "cluster_failed",
         ) from error
     return max(1, len(client.nthreads()))
@@ -58,6 +65,13 @@ def _check_workers(client: Client) -> None:
         )
 
 
+def _search_remotely(flags: Mapping[str, str] | None, part: Slice, query: Search, n_rows: int) -> Outcome:
+    """`search_slice` on a worker, whose errors spell options as the caller's interface does."""
+    context = Context()
+    context.run(FLAGS.set, flags)
+    return context.run(search_slice, part, query, n_rows)
+
+
 class _Dispatch:
     """Partitions on their way. Scattered data dies with its worker, so a lost slice is read again."""
 
@@ -69,7 +83,9 @@ class _Dispatch:
         future = None
         with suppress(OSError, CancelledError):
             [data] = self._client.scatter([part], hash=False)
-            future = self._client.submit(search_slice, data, query, self._n_rows, pure=False)
+            future = self._client.submit(
+                partial(_search_remotely, FLAGS.get()), data, query, self._n_rows, pure=False
+            )
         return _Sent(partition, query, future)
 
     def receive(self) -> Outcome:
@@ -87,15 +103,14 @@ class _Dispatch:
                     return outcome
         raise PpumError(
             f"One partition was lost with its Dask worker {_ATTEMPTS} times.",
-            "Give the workers more memory, or lower Budget.memory so that partitions are smaller.",
+            f"Give the workers more memory, or lower {option('budget.memory')} so that partitions are smaller.",
             "cluster_failed",
         )
 
 
 def search_on(client: Client, slicer: Slicer, harvest: Harvest, advance: Callable[[Partition], None]) -> None:
     """Search every partition on the cluster, into `harvest`, telling `advance` of each one finished."""
-    window = _PARTITIONS_PER_WORKER * _count_workers(client)
-    _check_workers(client)
+    demand = _ask_for_a_worker(client)
     dispatch = _Dispatch(client, slicer, harvest.meter.n_rows)
 
     def wait_until(left: int) -> None:
@@ -105,6 +120,8 @@ def search_on(client: Client, slicer: Slicer, harvest: Harvest, advance: Callabl
             advance(partition)
 
     try:
+        window = _PARTITIONS_PER_WORKER * _count_workers(client)
+        _check_workers(client)
         for partition, part in slicer.slices(window):
             dispatch.waiting.append(dispatch.send(partition, part, next_query(harvest)))
             del part
@@ -113,4 +130,4 @@ def search_on(client: Client, slicer: Slicer, harvest: Harvest, advance: Callabl
         wait_until(0)
     finally:
         with suppress(OSError):
-            client.cancel([sent.future for sent in dispatch.waiting if sent.future is not None])
+            client.cancel([demand, *(sent.future for sent in dispatch.waiting if sent.future is not None)])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 
-from ppum_sql.errors import BudgetError
+from ppum_sql.errors import BudgetError, option
 from ppum_sql.model.arrays import PatternSet
 from ppum_sql.model.budget import STEPS_PER_ROW
 from ppum_sql.model.search import Search
@@ -13,12 +13,13 @@ _ITEMS_PER_PATTERN = 32
 _STEPS_PER_CONTENDER = 200
 
 
-def over_budget(query: Search, excess: str) -> BudgetError:
-    """The refusal of a search that would need or find `excess`."""
+def over_budget(query: Search, excess: str, limit: str | None = None) -> BudgetError:
+    """The refusal of a search that would need or find `excess`. `limit` is the option that would allow it."""
     lower = "Raise the threshold, or set" if query.top_k is None else "Set"
+    allow = f", or raise {option(limit)}" if limit else ""
     return BudgetError(
         f"The search exceeds its budget: it {excess}. Long baskets can hold astronomically many patterns.",
-        f"{lower} a small max_length or top_k, or give a larger Budget.",
+        f"{lower} a small {option('max_length')} or {option('top_k')}{allow}.",
         "over_budget",
     )
 
@@ -44,9 +45,9 @@ class Meter:
             self.patterns += patterns
         budget = self.query.budget
         if self.patterns > budget.patterns:
-            raise over_budget(self.query, f"finds more than {budget.patterns:,} patterns")
+            raise over_budget(self.query, f"finds more than {budget.patterns:,} patterns", "budget.patterns")
         if self.steps > (limit := budget.steps + STEPS_PER_ROW * self.n_rows):
-            raise over_budget(self.query, f"needs more than {limit:,} steps")
+            raise over_budget(self.query, f"needs more than {limit:,} steps", "budget.steps")
 
     def charge_found(self, found: PatternSet) -> None:
         """Charge for patterns. Long ones count several times; contenders for the top k cost only steps."""

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ppum_sql.errors import PpumError
+from ppum_sql.errors import PpumError, option
 from ppum_sql.mining.assemble import assemble
 from ppum_sql.mining.crew import Harvest
 from ppum_sql.mining.itemsets.root import Root, grow, plant, search_order
@@ -28,7 +28,7 @@ class TableMiner:
     def __init__(self, reader: Reader, kind: Kind, client: Any = None, floor: int | None = None) -> None:
         if client is not None and (not hasattr(client, "scatter") or client.asynchronous):
             raise PpumError(
-                f"client must be a synchronous Dask client, not this {type(client).__name__}.",
+                f"{option('client')} must be a synchronous Dask client, not this {type(client).__name__}.",
                 "Give distributed.Client(address), or leave it out.",
             )
         self._reader, self._kind, self._client, self._floor = reader, kind, client, floor

@@ -1,31 +1,35 @@
 import os
 import signal
+import time
+from contextvars import Context
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import ppum_sql
-from ppum_sql.errors import BudgetError, PpumError
+from ppum_sql.errors import FLAGS, BudgetError, PpumError
 from ppum_sql.mining.table import TableMiner
 from ppum_sql.model.arrays import Kind
 from ppum_sql.model.budget import Budget
 from ppum_sql.model.search import Search
-from tests.mining.tables import ListReader, as_dict, expected, random_table
+from tests.mining.tables import ListReader, as_dict, expected, one_basket, random_table
 from tests.mining.test_itemsets import itemsets
 
 distributed = pytest.importorskip("distributed")
 
+LOCAL = {
+    "threads_per_worker": 1,
+    "host": "127.0.0.1",
+    "dashboard_address": None,
+    "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},
+}
+
 
 @pytest.fixture(scope="module")
 def client():
-    options = {
-        "host": "127.0.0.1",
-        "dashboard_address": None,
-        "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},
-    }
     with (
-        distributed.LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
+        distributed.LocalCluster(n_workers=2, **LOCAL) as cluster,
         distributed.Client(cluster) as client,
     ):
         yield client
@@ -71,6 +75,36 @@ def test_the_budget_holds_on_a_cluster(client, spare):
     budget = Budget(patterns=len(expected(rows, itemsets(40))) + spare)
     with pytest.raises(BudgetError, match="max_length"):
         TableMiner(ListReader(rows), Kind.ITEMSETS, client)(itemsets(40, budget=budget))
+
+
+@pytest.mark.parametrize("remote", [False, True], ids=["thread", "cluster"])
+def test_a_worker_names_options_as_the_caller_spells_them(client, remote):
+    miner = TableMiner(ListReader(one_basket([1] * 12)), Kind.ITEMSETS, client if remote else None)
+    query, command = itemsets(2, budget=Budget(patterns=1)), Context()
+    command.run(FLAGS.set, {"max_length": "--max-length", "budget.patterns": "--budget-patterns"})
+    with pytest.raises(BudgetError, match=r"--max-length .* --budget-patterns"):
+        command.run(miner, query)
+    with pytest.raises(BudgetError, match=r"`max_length` .* `budget.patterns`"):
+        miner(query)
+
+
+def test_an_adaptive_cluster_starts_a_worker_keeps_it_during_slow_reads_and_lets_it_go():
+    class SlowReader(ListReader):
+        def rows(self, *arguments):
+            time.sleep(0.3)
+            return super().rows(*arguments)
+
+    rows, query = random_table(8, 200, 40, 7), itemsets(60, budget=Budget(memory=15_000))
+    with (
+        distributed.LocalCluster(n_workers=0, processes=False, protocol="tcp", **LOCAL) as cluster,
+        distributed.Client(cluster, set_as_default=False) as client,
+    ):
+        cluster.adapt(minimum=0, maximum=2, interval="50ms", wait_count=1)
+        assert as_dict(TableMiner(SlowReader(rows), Kind.ITEMSETS, client)(query)) == expected(rows, query)
+        deadline = time.monotonic() + 30
+        while client.nthreads() and time.monotonic() < deadline:
+            time.sleep(0.05)
+        assert not client.nthreads()
 
 
 def test_unusable_clients_are_refused(client, monkeypatch):

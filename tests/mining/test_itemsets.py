@@ -97,7 +97,7 @@ def test_top_k_rises_quickly_from_threshold_one():
 
 
 def test_one_long_basket_is_refused_with_the_remedies():
-    with pytest.raises(BudgetError, match=r"max_length or top_k"):
+    with pytest.raises(BudgetError, match=r"`max_length` or `top_k`"):
         search(baskets_of(one_basket([1] * 40)), itemsets(1))
 
 

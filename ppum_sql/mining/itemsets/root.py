@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ppum_sql.errors import PpumError
+from ppum_sql.errors import PpumError, option
 from ppum_sql.kernels import bare_kernel, cores, run_workers
 from ppum_sql.mining.crew import Crew, Harvest
 from ppum_sql.mining.itemsets.growth import Job, Worker
@@ -92,7 +92,8 @@ def plant(baskets: Baskets, order: Int64s) -> Root:
     size = len(baskets.items) + len(offsets) - 1
     if size >= 2**32:
         raise PpumError(
-            "One partition has over 4 billion rows.", "Lower Budget.memory, or raise the threshold."
+            "One partition has over 4 billion rows.",
+            f"Lower {option('budget.memory')}, or raise the threshold.",
         )
     longest = int(np.diff(offsets).max(initial=0))
     starts = np.empty(len(offsets), np.uint32)

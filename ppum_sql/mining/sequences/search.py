@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ppum_sql.errors import PpumError
+from ppum_sql.errors import PpumError, option
 from ppum_sql.kernels import bare_inner, bare_kernel, cores, run_workers
 from ppum_sql.mining.crew import Crew, Harvest
 from ppum_sql.mining.ledger import STEPS, THRESHOLD, Ledger, claim, enlarged, must_pause, offer, record
@@ -168,7 +168,9 @@ class _Worker:
         columns = nodes.shape[1]
         if top + end * columns > self._job.max_entries:
             raise over_budget(
-                self._query, f"needs more than {self._job.max_entries:,} projected rows at once"
+                self._query,
+                f"needs more than {self._job.max_entries:,} projected rows at once",
+                "budget.memory",
             )
         needed = top + 2 * len(self._job.events.items)
         flat = enlarged(nodes.ravel(), end * columns, (end + 2 * len(self._job.singles.bound)) * columns)
@@ -199,7 +201,9 @@ def search_sequences(
     """The patterns that answer the query, in any order; with `roots`, those whose first item is one."""
     n_rows = len(baskets.items)
     if n_rows > _MAX_ROWS:
-        raise PpumError(f"One search reads at most {_MAX_ROWS:,} events.", "Set a smaller Budget.memory.")
+        raise PpumError(
+            f"One search reads at most {_MAX_ROWS:,} events.", f"Lower {option('budget.memory')}."
+        )
     if n_rows == 0:
         return PatternSet.of([])
     by_support = query.kind == Kind.FREQUENT_SEQUENCES
