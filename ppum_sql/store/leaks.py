@@ -9,7 +9,8 @@ from dataclasses import replace
 import numpy as np
 
 from ppum_sql.backends import Backend
-from ppum_sql.backends.text import joined, trusted
+from ppum_sql.backends.text import Sql, joined, trusted
+from ppum_sql.errors import option
 from ppum_sql.model.arrays import Floats
 from ppum_sql.model.findings import Findings
 from ppum_sql.store.columns import Column, Family
@@ -37,6 +38,20 @@ def _numbers(column: Column, cells: Sequence[str | float | None]) -> Floats:
     return values if np.isfinite(values).sum() >= NEARLY_ALL * sum(map(bool, cells)) else values * np.nan
 
 
+def _drawn(db: Backend, items: Items) -> Sql:
+    """A condition that draws about `_SAMPLE_ROWS` rows by their basket and item, and so always the same ones."""
+    keys, share = items.layout.cell, _SAMPLE_ROWS / int(items.rows.sum())
+    if share >= 1:
+        return trusted("true")
+    if any(key.family is not Family.INTEGER for key in keys):
+        texts = joined((key.text(db, "r") for key in keys), ", '|', ")
+        return db.sql("source.drawn_by_text", keys=texts, bound=f"{int(share * 2**32):08x}")
+    mixed = trusted("CAST(d.code AS BIGINT)")
+    for term in [*(key.of("r") for key in keys), trusted(1)]:
+        mixed = db.sql("release.mixed", so_far=mixed, term=term)
+    return db.sql("source.drawn_by_number", mixed=mixed, bound=trusted(int(share * 2**31)))
+
+
 def find_leaks(db: Backend, items: Items, in_place: bool, findings: Findings) -> None:
     """Add an error for each column that stays as it is, is seen by the recipient, and follows the quantity."""
     layout = items.layout
@@ -62,11 +77,11 @@ def find_leaks(db: Backend, items: Items, in_place: bool, findings: Findings) ->
         rows=replace(layout, extra=tuple(c.aliased() for c in fetched), substitute=None).rows(db),
         dictionary=items.dictionary(db),
         numbers=joined(values),
-        share=trusted(repr(_SAMPLE_ROWS / int(items.rows.sum()))),
+        drawn=_drawn(db, items),
     )
     if not (sample := db.all(query)):
         return
-    codes, *cells = zip(*sample, strict=True)
+    codes, *cells = zip(*sorted(sample, key=repr), strict=True)  # the engine's order may vary
     item = np.array(codes, np.int64)
     qty, *columns = (_numbers(column, some) for column, some in zip(fetched, cells, strict=True))
     known = [np.array([float(profit or 0) for profit in items.listed])[item], *columns]
@@ -75,11 +90,13 @@ def find_leaks(db: Backend, items: Items, in_place: bool, findings: Findings) ->
         factors = [other for other in known if other is not numbers and np.nan_to_num(other).any()]
         evidence = _PROFIT_EVIDENCE if is_profit else _EVIDENCE
         if column.name in suspects and follows_quantity(item, qty, numbers, factors, evidence):
-            remedy = "Add it to `scale`" if column.is_number else "Make it a number and add it to `scale`"
-            remedy += "." if in_place else ", or drop it from `keep`."
+            remedy = f"{'Add it' if column.is_number else 'Make it a number and add it'} to {option('scale')}"
+            remedy += "." if in_place else f", or drop it from {option('keep')}."
             findings.add(
                 "error",
                 "leaking_column",
                 f"The column {column.name!r} follows the quantity, so it would give the edits away.",
-                "`profit` must be the profit of one unit, not of the line." if is_profit else remedy,
+                f"{option('profit')} must be the profit of one unit, not of the line."
+                if is_profit
+                else remedy,
             )

@@ -89,7 +89,14 @@ WHERE place = 1;
 -- Rows that count, for finding columns that follow the quantity. Output: code, then the numbers.
 SELECT d.code, {numbers}
 FROM ({rows}) AS r JOIN {dictionary} AS d ON r.item = d.item
-WHERE r.counted AND random() <= {share};
+WHERE r.counted AND {drawn};
+
+-- name: drawn_by_number
+-- About a share of the purchases, the same on both engines: the square of a hash, modulo 2 ^ 31 - 1.
+{mixed} * {mixed} % 2147483647 < {bound}
+
+-- name: drawn_by_text
+left(md5(concat({keys}, '|', d.code)), 8) COLLATE "C" <= {bound}
 
 -- name: column_places
 SELECT coalesce(max({places}), 0) FROM (SELECT DISTINCT {column} FROM ({rows}) AS r) AS distinct_values;
