@@ -42,8 +42,8 @@ def check(
     try:
         with stage("Checking"), db.transaction(Access.READ), ExitStack() as scope:
             job = preflight(db, request, findings, scope)
-            if job and job.threshold and isinstance(job.sensitive, PatternSet) and not findings.errors:
-                note_low(job, measured(db, job.items, job.items.layout, job.sensitive), findings)
+            if job and isinstance(job.sensitive, PatternSet) and not findings.errors:
+                note_low(db, job, measured(db, job.items, job.items.layout, job.sensitive), findings)
     except PpumError as error:
         findings.add("error", error.code, error.cause, error.remedy, error.count)
     return list(findings)

@@ -63,7 +63,7 @@ def decide(db: Backend, job: Job, findings: Findings) -> Decision:
         copy = working_copy(db, items, sensitive, job.history.pending, job.history.frozen)
         start, origins = replay(db, copy, job.history)
         sensitive = measured(db, items, copy.layout(db), sensitive)
-    note_low(job, sensitive, findings)
+    note_low(db, job, sensitive, findings)
     goal = Goal(
         search=search,
         high=high,

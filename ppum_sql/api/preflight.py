@@ -23,7 +23,9 @@ from ppum_sql.store.items import Items
 from ppum_sql.store.layout import Layout, pinned, resolve
 from ppum_sql.store.leaks import find_leaks
 from ppum_sql.store.measure import measured
+from ppum_sql.store.misreadings import check_baskets, check_rows
 from ppum_sql.store.runs import Run, all_runs, on_source
+from ppum_sql.store.spellings import check_spellings
 from ppum_sql.store.survey import share_base, steady, survey
 from ppum_sql.store.targets import Nested, encode, listed_patterns
 
@@ -150,6 +152,7 @@ def preflight(db: Backend, request: Request, findings: Findings, scope: ExitStac
     items, measurable = job.items, len(findings.errors) == errors
     watched += [items] * (measurable and layout.substitute is None)
 
+    check_rows(db, items, findings)
     find_leaks(db, items, request.in_place, findings)
     if layout.profit and not request.in_place:
         message = f"The per-row profit column {layout.profit.name!r} is released too."
@@ -158,6 +161,8 @@ def preflight(db: Backend, request: Request, findings: Findings, scope: ExitStac
         job.history = history_of(db, layout, pinned(request.source, layout), runs, request.fresh)
     if isinstance(request.sensitive, MostFrequent | MostValuable):
         job.sensitive = request.sensitive
+    if "sensitive" not in listed and measurable:
+        check_baskets(db, items, findings)
     for role, patterns in listed.items():
         with findings.catching():
             setattr(job, role, encode(db, items, patterns, role))
@@ -169,10 +174,18 @@ def preflight(db: Backend, request: Request, findings: Findings, scope: ExitStac
     return job
 
 
-def note_low(job: Job, sensitive: PatternSet, findings: Findings) -> None:
+def note_low(db: Backend, job: Job, sensitive: PatternSet, findings: Findings) -> None:
     """Say which of the measured sensitive patterns need no hiding: often a sign of a mistake."""
+    if job.threshold:
+        check_spellings(db, job.items, sensitive, job.least, findings)
     low = sensitive.take(sensitive.utility < job.least)
-    if low.size:
+    if not sensitive.support.any():
+        message = "No sensitive pattern occurs in any basket, so nothing is hidden."
+        remedy = "Check the columns, the items and, in a sequence, their order."
+        findings.add("warning", "no_secret_found", message, remedy, sensitive.size)
+        if sensitive.size:
+            check_baskets(db, job.items, findings)
+    elif low.size and job.threshold:
         message = f"{low.size:,} of {sensitive.size:,} sensitive patterns are below the threshold already:"
         names = some(job.items.describe(low), 3)
         findings.add(

@@ -24,7 +24,7 @@ from ppum_sql.store.journal import edit_in_place
 from ppum_sql.store.layout import Layout, pinned
 from ppum_sql.store.measure import measured, statuses
 from ppum_sql.store.record import record
-from ppum_sql.store.release import digest, write_release
+from ppum_sql.store.release import digest, note_positions, write_release
 from ppum_sql.store.survey import share_base, total_utility
 from ppum_sql.store.verify import exposure, secrets_of
 
@@ -127,11 +127,12 @@ def _write(db: Backend, job: Job, decision: Decision, run_id: int, findings: Fin
     request, items, edits, layout = job.request, job.items, decision.edits, job.items.layout
     assert job.threshold is not None
     journal = None
+    note_positions(db, layout, job.runs, request.fresh, findings)
     with stage("Writing"):
         if request.in_place:
             journal, written = edit_in_place(db, layout, edits, run_id), layout
         else:
-            written = write_release(db, edit_copy(db, decision.copy, edits), layout, job.target)
+            written = write_release(db, edit_copy(db, decision.copy, edits), layout, job.target, findings)
     if journal and journal["stamped"]:
         message = f"A trigger changed {some(journal['stamped'])} on the edited rows, which marks them."
         findings.add("warning", "stamped_columns", message, "Hand over an export, which leaves them out.")

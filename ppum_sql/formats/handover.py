@@ -107,6 +107,13 @@ class _Table(Handover):
             raise PpumError(f"It has none of the columns {', '.join(types)}.", "", "missing_column")
         query = work.sql("bulk.select", columns=joined(casts), query=self._rows)
         work.execute(work.sql("tables.create", table=ident(INCOMING), query=query))
+        if (order := self.secrets.order) and typed("", types.get(order.pos.name, "")).is_free_text:
+            message = (
+                f"The file holds {order.pos.name!r} as text, which may sort otherwise than its type does."
+            )
+            self.findings.add(
+                "note", "positions_as_text", message, "Tell the recipient that the rows are in order."
+            )
         return exposure(work, INCOMING, self.secrets)
 
 

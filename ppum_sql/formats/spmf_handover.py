@@ -17,6 +17,7 @@ from ppum_sql.model.source import AnySource, SequenceSource, Source
 from ppum_sql.store.columns import ascending, listed
 from ppum_sql.store.exports import Content
 from ppum_sql.store.layout import layout_of, with_table
+from ppum_sql.store.positions import in_own_order
 from ppum_sql.store.survey import survey
 from ppum_sql.store.verify import exposure
 
@@ -39,7 +40,7 @@ class Spmf(Handover):
     def expected(self) -> Content:
         work, findings = self.work, Findings()
         source = replace(with_table(self.secrets.source, OUTGOING), where=None)
-        layout = layout_of(work, source, self.secrets.kind)
+        layout = in_own_order(work, layout_of(work, source, self.secrets.kind), self.secrets.order)
         items = survey(work, layout, findings, self.secrets.profits)
         findings.raise_errors()
         codes = np.flatnonzero(items.rows)

@@ -21,7 +21,7 @@ class Family(Enum):
     TEXT = auto()
     ZONED = auto()  # a timestamp with time zone, whose text depends on the session
     ORDERED = auto()  # ordered alike on both engines
-    OTHER = auto()  # ordered by its text
+    OTHER = auto()  # as a key or an item, ordered by its text
 
 
 _FAMILIES = {
@@ -41,7 +41,7 @@ class Column:
 
     name: str
     type: str  # as the engine spells it
-    base: str  # in lower case, with domains resolved
+    base: str  # in lower case, with domains resolved; any enumeration of PostgreSQL's is enum()
     generated: bool = False
     loose: bool = False  # values with different bytes may compare equal
     collation: str = ""  # as PostgreSQL spells it
@@ -70,8 +70,17 @@ class Column:
         return self.base == "uuid" or (self.family is Family.TEXT and not self.loose)
 
     @property
+    def is_free_text(self) -> bool:
+        """Whether it is text with no order of its own, unlike an enumeration."""
+        return self.base in ("varchar", "json")
+
+    @property
     def is_loose_text(self) -> bool:
-        return self.loose and self.family is Family.TEXT and not self.base.startswith("enum")
+        return self.loose and self.base == "varchar"
+
+    @property
+    def is_list(self) -> bool:
+        return self.base.endswith("]") or self.base.startswith("map(")
 
     @property
     def prints_by_session(self) -> bool:
@@ -86,9 +95,14 @@ class Column:
         return ident(*filter(None, [table, self.alias or self.name]))
 
     def aliased(self) -> Sql:
-        """For a select list over the user's table. PostgreSQL's money has no arithmetic, so it is read as numeric."""
-        value = "CAST({name} AS NUMERIC)" if self.base == "money" else "{name}"
-        return fill(value + " AS {alias}", name=ident(self.name), alias=ident(self.alias))
+        """For a select list over the user's table.
+
+        In PostgreSQL, money has no arithmetic and a domain over an enumeration no comparison, so both are cast.
+        """
+        value = ident(self.name)
+        if read_as := {"money": "NUMERIC", "enum()": self.type}.get(self.base):
+            value = fill("CAST({value} AS {type})", value=value, type=trusted(read_as))
+        return fill("{value} AS {alias}", value=value, alias=ident(self.alias))
 
     def restored(self, value: Sql) -> Sql:
         """For a select list that the user sees."""
@@ -105,10 +119,14 @@ class Column:
         return db.sql(name, column=self.of(table))
 
     def sortable(self, db: Backend, table: str = "") -> Sql:
-        """An expression in numeric or byte order, whatever the collation."""
-        if self.family in (Family.TEXT, Family.OTHER):
+        """An expression in numeric or byte order, whatever the collation. A position keeps its own order."""
+        if self.alias != "pos" and self.family in (Family.TEXT, Family.OTHER):
             return db.sql("values.bytes", column=self.of(table))
-        return self.of(table)
+        return self.in_own_order(db, table)
+
+    def in_own_order(self, db: Backend, table: str = "") -> Sql:
+        """An expression in the order of the column's type. That of text is the order of its bytes."""
+        return db.sql("values.bytes", column=self.of(table)) if self.is_free_text else self.of(table)
 
 
 def listed(columns: Iterable[Column], table: str = "") -> Sql:

@@ -7,14 +7,17 @@ from dataclasses import dataclass, replace
 
 from ppum_sql.backends import Backend
 from ppum_sql.backends.text import Sql, fill, joined, trusted
+from ppum_sql.model.findings import Finding, Findings
 from ppum_sql.store import catalog
 from ppum_sql.store.catalog import Mark, Relation
 from ppum_sql.store.columns import Column, Family, ascending, fingerprint, listed
 from ppum_sql.store.layout import Layout, layout_of, with_table
-from ppum_sql.store.runs import Run
+from ppum_sql.store.positions import is_counter
+from ppum_sql.store.runs import Run, on_source
 from ppum_sql.store.survey import used_places
 
 _MAX_MIXED = 20  # each column nests the expression deeper
+_KEPT = "positions_kept"  # stored with a run's findings, and read by its exports and by later runs
 
 
 @dataclass(frozen=True)
@@ -29,9 +32,33 @@ def not_null(columns: Sequence[Column]) -> Sql:
     return joined((fill("{c} IS NOT NULL", c=column.of("r")) for column in columns), " AND ")
 
 
-def _sorted(db: Backend, layout: Layout, source: Layout) -> Sql:
+def _renumbers(findings: Sequence[Finding]) -> bool:
+    return all(finding.code != _KEPT for finding in findings)
+
+
+def note_positions(db: Backend, source: Layout, runs: list[Run], fresh: bool, findings: Findings) -> None:
+    """Decide whether numeric positions keep their values.
+
+    An edited table, or another month's, may look otherwise. So the choice is made once, before any edit.
+    """
+    pos = source.pos
+    if pos is None or not pos.is_number:
+        return
+    earlier = [
+        run
+        for run in on_source(runs, catalog.identity(db, source.table))
+        if (run.in_effect or (run.handed_over and not fresh))
+        and not run.purged
+        and getattr(run.source, "pos", None) == pos.name
+    ]
+    counts = _renumbers(earlier[-1].findings) if earlier else is_counter(db, source)
+    if not counts or used_places(db, source, pos):
+        findings.add("note", _KEPT, f"{pos.name!r} is not a counter, so it is not renumbered.", "")
+
+
+def _sorted(db: Backend, layout: Layout, source: Layout, renumber: bool) -> Sql:
     values = {column: column.of("r") for column in layout.columns}
-    if layout.pos and layout.pos.is_number and not used_places(db, source, layout.pos):
+    if renumber and layout.pos and layout.pos.is_number and not used_places(db, source, layout.pos):
         values[layout.pos] = db.sql(
             "release.renumbered",
             has_keys=not_null(layout.cell),
@@ -47,9 +74,11 @@ def _sorted(db: Backend, layout: Layout, source: Layout) -> Sql:
     )
 
 
-def write_release(db: Backend, edited: Layout, source: Layout, target: Relation) -> Layout:
+def write_release(
+    db: Backend, edited: Layout, source: Layout, target: Relation, findings: Findings
+) -> Layout:
     """Write a new table, so that neither its row order nor its system columns mark an edit."""
-    catalog.write_table(db, target, Mark.RELEASE, _sorted(db, edited, source))
+    catalog.write_table(db, target, Mark.RELEASE, _sorted(db, edited, source, _renumbers(findings)))
     return source.over(target)
 
 
@@ -83,7 +112,7 @@ def _layout(db: Backend, run: Run) -> Layout:
 
 def released(db: Backend, run: Run) -> Released:
     layout = _layout(db, run)
-    return Released(_sorted(db, layout, layout), layout)
+    return Released(_sorted(db, layout, layout, run.in_place and _renumbers(run.findings)), layout)
 
 
 def is_intact(db: Backend, run: Run) -> bool:

@@ -16,12 +16,14 @@ import numpy as np
 from ppum_sql.backends import Backend
 from ppum_sql.backends.base import Row
 from ppum_sql.backends.text import Sql, fill, joined, trusted
-from ppum_sql.errors import PpumError, some
+from ppum_sql.errors import PpumError, option, some
 from ppum_sql.model.arrays import Kind
 from ppum_sql.model.findings import Findings
 from ppum_sql.store.columns import Column, Family, listed
 from ppum_sql.store.items import Items, comparable
 from ppum_sql.store.layout import Layout
+from ppum_sql.store.misreadings import check_profits, require_single_items
+from ppum_sql.store.positions import require_order
 from ppum_sql.store.scales import WIDE, Scale, fitted, places_of
 
 _ONE = trusted(1)
@@ -96,6 +98,7 @@ def _listed_profits(items: Items, rows: list[Row], given: Mapping[str, str], fin
     if layout.profit:
         return [None] * len(rows)
     texts = [row[4] for row in rows]
+    check_profits(items, texts, findings)
     for item, profit in given.items():
         if (code := items.code(item)) is not None:
             texts[code] = profit
@@ -127,7 +130,7 @@ def _digits(db: Backend, items: Items, findings: Findings) -> list[Row]:
     digits = sorted(db.all(query))
     odd = {row[0] for row in digits if not math.isfinite(row[1] + row[3])}
     names = [items.texts[code] for code in sorted(odd)]
-    remedy = "Correct those rows, or leave them out with `where`."
+    remedy = f"Correct those rows, or leave them out with {option('where')}."
     _report(findings, "not_finite", "Items have a quantity or profit that is NaN or infinite", names, remedy)
     return [row for row in digits if row[0] not in odd]
 
@@ -182,6 +185,11 @@ def survey(db: Backend, layout: Layout, findings: Findings, given: Mapping[str, 
         findings.add(
             "warning", "ignored_rows", message, "They count for nothing, and stay as they are.", ignored
         )
+    with findings.catching():
+        require_single_items(db, items)
+        require_order(db, layout.pos, layout.rows(db))
+    if len(findings.errors) > errors:
+        return items
 
     profits = _listed_profits(items, rows, given or {}, findings)
     qty, qtys = _weighed(layout), [int(row[3]) for row in rows]
@@ -193,7 +201,7 @@ def survey(db: Backend, layout: Layout, findings: Findings, given: Mapping[str, 
         missing = [row[0] for row in digits if row[6] and layout.default_profit is None]
     else:
         missing = [code for code, profit in enumerate(profits) if profit is None and qtys[code]]
-    remedy = "Give each a profit, or set `default_profit`."
+    remedy = f"Give each a profit, or set {option('default_profit')}."
     _report(
         findings, "missing_profit", "Items have no profit", [items.texts[code] for code in missing], remedy
     )

@@ -13,6 +13,7 @@ from ppum_sql.model.arrays import Kind, PatternSet
 from ppum_sql.store import catalog
 from ppum_sql.store.columns import ascending
 from ppum_sql.store.items import Items
+from ppum_sql.store.positions import require_order
 
 MAX_ENTRIES = 1_000_000  # items in all listed patterns together
 MAX_ELEMENTS = 100
@@ -67,7 +68,8 @@ def _from_table(db: Backend, name: str, role: str, kind: Kind) -> Nested:
     pattern, item, *position = found
     element = trusted("NULL")
     if position:
-        order = ascending(db, [position[0].sortable(db, "t")])
+        require_order(db, position[0], db.sql("tables.select", columns=position[0].of(), table=table.sql))
+        order = ascending(db, [position[0].in_own_order(db, "t")])
         element = position[0].of("t") if wide else db.sql("measure.element_number", position=order)
     query = db.sql(
         "measure.given",

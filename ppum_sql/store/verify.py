@@ -11,11 +11,12 @@ from ppum_sql.backends import Backend
 from ppum_sql.model.arrays import Kind, PatternSet
 from ppum_sql.model.findings import Findings
 from ppum_sql.model.result import Status
-from ppum_sql.model.source import AnySource, TableName
+from ppum_sql.model.source import AnySource, SequenceSource, TableName
 from ppum_sql.model.threshold import Threshold
 from ppum_sql.store import catalog
 from ppum_sql.store.layout import layout_of, with_table
 from ppum_sql.store.measure import measured, statuses
+from ppum_sql.store.positions import OwnOrder, in_own_order
 from ppum_sql.store.runs import Run
 from ppum_sql.store.spellings import other_spellings, respelled
 from ppum_sql.store.survey import share_base, survey
@@ -33,6 +34,17 @@ class Secrets:
     patterns: list[list[list[str]]]  # lists of elements
     profits: dict[str, str]
     spellings: dict[str, str]
+    order: OwnOrder | None
+
+
+def _own_order(db: Backend, run: Run) -> OwnOrder | None:
+    """The type of the run's positions, unless it is text, from the release or else the source."""
+    if isinstance(run.source, SequenceSource):
+        for name in (run.release.parts, run.source.events):
+            table = catalog.find_relation(db, name)
+            if pos := table and catalog.find_column(catalog.columns_of(db, table), run.source.pos):
+                return None if pos.is_free_text else OwnOrder(db, pos)
+    return None
 
 
 def secrets_of(db: Backend, run: Run) -> Secrets:
@@ -47,7 +59,10 @@ def secrets_of(db: Backend, run: Run) -> Secrets:
     profits = db.mapping(db.sql("runs.profits", run_id=run.run_id))
     spellings = db.mapping(db.sql("runs.spellings", run_id=run.run_id))
     table, names = (run.database, run.source_identity), [row[0] for row in rows]
-    return Secrets(run.kind, run.source, table, run.given_threshold, names, patterns, profits, spellings)
+    order = _own_order(db, run)
+    return Secrets(
+        run.kind, run.source, table, run.given_threshold, names, patterns, profits, spellings, order
+    )
 
 
 def exposure(db: Backend, table_name: TableName, secrets: Secrets) -> list[Status]:
@@ -59,7 +74,7 @@ def exposure(db: Backend, table_name: TableName, secrets: Secrets) -> list[Statu
     involved = {item for pattern in secrets.patterns for element in pattern for item in element}
     if source.default_profit is None and not secrets.threshold.is_share and involved <= set(secrets.profits):
         source = replace(source, default_profit=0)  # items that have appeared since cannot matter
-    layout = layout_of(db, source, secrets.kind)
+    layout = in_own_order(db, layout_of(db, source, secrets.kind), secrets.order)
     spellings = other_spellings(db, layout, sorted({*involved, *secrets.profits})) | secrets.spellings
     layout, findings = respelled(db, layout, spellings), Findings()
     items = survey(db, layout, findings, secrets.profits)

@@ -21,8 +21,8 @@ WITH RECURSIVE typed AS (
     UNION ALL
     SELECT attnum, t.typbasetype, t.typtypmod FROM typed JOIN pg_type AS t ON t.oid = base AND t.typtype = 'd'
 )
-SELECT a.attname, format_type(a.atttypid, a.atttypmod),
-       CASE WHEN t.typcategory IN ('S', 'E') THEN 'varchar' ELSE format_type(base, modifier) END,
+SELECT a.attname, format_type(CASE t.typcategory WHEN 'E' THEN base ELSE a.atttypid END, a.atttypmod),
+       CASE t.typcategory WHEN 'S' THEN 'varchar' WHEN 'E' THEN 'enum()' ELSE format_type(base, modifier) END,
        a.attgenerated <> '',
        t.typname IN ('citext', 'bpchar', 'numeric') OR NOT coalesce(c.collisdeterministic, true),
        coalesce(CAST(CAST(c.oid AS regcollation) AS TEXT), '')

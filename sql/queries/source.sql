@@ -115,3 +115,19 @@ WHERE CAST(r.item AS TEXT) COLLATE "C" <> known.text;
 -- name: respelled
 SELECT {columns}, coalesce(s.text, CAST(r.item AS TEXT) COLLATE "C") AS item, r.counted, r.editable
 FROM ({rows}) AS r LEFT JOIN {spellings} AS s ON CAST(r.item AS TEXT) COLLATE "C" = s.spelling;
+
+-- name: retyped
+-- The same rows, with other expressions for some columns.
+SELECT {columns}, r.counted, r.editable FROM ({rows}) AS r;
+
+-- name: trimmed
+trim(BOTH {padding} FROM CAST({column} AS TEXT))
+
+-- name: first_rows
+SELECT * FROM ({rows}) AS r LIMIT {limit};
+
+-- name: repeated_key
+SELECT 1 FROM ({rows}) AS r WHERE counted GROUP BY {key} HAVING count(*) > 1 LIMIT 1;
+
+-- name: negative_rows
+SELECT count(*) FROM ({rows}) AS r WHERE qty < 0;

@@ -90,7 +90,7 @@ def test_four_ways_to_name_what_is_sensitive(shop):
 
 def test_a_rule_that_finds_nothing_says_so(shop):
     result = ppum_sql.sanitize(shop.conn, MostFrequent(3), 1000)
-    assert [finding.code for finding in result.findings] == ["too_few_patterns"]
+    assert [finding.code for finding in result.findings] == ["too_few_patterns", "no_secret_found"]
     assert shop.rows(METRICS) == [(0, 0, 0)]
 
 

@@ -1,0 +1,81 @@
+"""Whether text, sorted by its bytes, is in the order in which a person would read it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+from decimal import Decimal
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+Reading = Callable[[str], Any]
+"""What a text means, as a key that can be ordered; None if it does not mean that."""
+
+_PROBES = 100
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,4})?")
+_DIGITS = re.compile(r"(?:(?<!\w)-)?\d{1,39}")
+_DAY_AND_MONTH = re.compile(r"\s*(\d\d?)[./-](\d\d?)\b")
+_MONDAY = datetime(2024, 1, 1)  # completes a time that names only a weekday, a month or an hour
+
+
+def _number(text: str) -> Decimal | None:
+    plain = re.sub(r",(?=\d{3}\b)", "", text.strip()).replace(",", ".")
+    return Decimal(plain) if _NUMBER.fullmatch(plain) else None
+
+
+def _offset(name: str | None, seconds: int | None) -> int:
+    """A zone's abbreviation is ambiguous, but it does say whether the clocks are an hour ahead for summer."""
+    return seconds or 3600 * bool(re.fullmatch(r"\w+DT|\wEST|BST", name or ""))
+
+
+def _time(text: str, day_first: bool) -> tuple[datetime, str] | None:
+    """The moment, and the digits of its fraction that are finer than `datetime` holds."""
+    from dateutil import parser
+
+    with suppress(ValueError, ArithmeticError):
+        try:
+            moment = datetime.fromisoformat(text)
+        except ValueError:
+            spaced = re.sub(r"(?<=/\d{4}):", " ", text.strip("[]"))  # as web servers log it
+            moment = parser.parse(spaced, default=_MONDAY, dayfirst=day_first, tzinfos=_offset)
+        finer = re.search(r"[.,]\d{6}(\d+)", text)
+        return moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC), finer[1] if finer else ""
+    return None
+
+
+def _padded(text: str) -> str:
+    """The text with its numbers at one width, so that step9 precedes step10."""
+    return _DIGITS.sub(lambda number: str(2 * 10**39 + int(number[0])), text)
+
+
+def _readings(texts: Sequence[str]) -> Iterator[Reading]:
+    """The first kind of meaning that most texts have. A date such as 01/02/2024 may have two."""
+    probes = texts[:: len(texts) // _PROBES + 1]
+
+    def fits(reading: Reading) -> bool:
+        return 2 * sum(reading(text) is not None for text in probes) > len(probes)
+
+    if fits(_number):
+        yield _number
+    elif fits(partial(_time, day_first=False)):
+        dates = [found for text in texts if (found := _DAY_AND_MONTH.match(text))]
+        day_first = bool(dates) and all(int(date[2]) <= 12 for date in dates)
+        if day_first:
+            yield partial(_time, day_first=True)
+        if not day_first or all(int(date[1]) <= 12 for date in dates):
+            yield partial(_time, day_first=False)
+    elif len(set(map(len, texts))) > 1 or not all(re.fullmatch(r"[^\W_]+|[\da-fA-F-]+", t) for t in probes):
+        yield _padded  # but not in identifiers of one width, where letters are digits too
+
+
+def out_of_order(texts: Sequence[str]) -> tuple[str, str] | None:
+    """Two of these distinct, sorted texts, of which the second does not mean something later than the first."""
+    for reading in _readings(texts) if len(texts) > 1 else ():
+        meanings = ((text, key) for text in texts if (key := reading(text)) is not None)
+        for (first, earlier), (second, later) in pairwise(meanings):
+            if later <= earlier:
+                return first, second
+    return None
