@@ -4,27 +4,28 @@ from __future__ import annotations
 
 from dataclasses import fields
 
-from ppum_sql.errors import PpumError, whole_number
+from ppum_sql.errors import PpumError, option, whole_number
 from ppum_sql.model.arrays import Kind
 from ppum_sql.model.budget import Budget
 from ppum_sql.model.threshold import Threshold
 
 
 def optional_count(value: object, name: str) -> int | None:
-    return None if value is None else whole_number(value, name)
+    return None if value is None else whole_number(value, option(name))
 
 
 def checked_budget(budget: object) -> Budget:
     if not isinstance(budget, Budget):
         raise PpumError(f"budget is {budget!r}.", "Pass a ppum_sql.Budget(...).", "bad_argument")
     for limit in fields(budget):
-        whole_number(getattr(budget, limit.name), f"The budget's `{limit.name}`")
+        whole_number(getattr(budget, limit.name), option(f"budget.{limit.name}"))
     return budget
 
 
 def sequence_kind(min_support: object, min_utility: object) -> Kind:
     if min_support is not None and min_utility is not None:
-        raise PpumError("Both min_support and min_utility are given.", "Give one of them.", "bad_threshold")
+        cause = f"Both {option('min_support')} and {option('min_utility')} are given."
+        raise PpumError(cause, "Give one of them.", "bad_threshold")
     return Kind.FREQUENT_SEQUENCES if min_utility is None else Kind.UTILITY_SEQUENCES
 
 
@@ -34,7 +35,7 @@ def threshold_for(kind: Kind, given: object) -> Threshold:
     threshold = Threshold.parse(given, "min_support")
     if not threshold.is_share and threshold.value.denominator != 1:
         raise PpumError(
-            f"min_support is {given!r}, which is not a number of sequences.",
+            f"{option('min_support')} is {given!r}, which is not a number of sequences.",
             'Give a whole number, or a share such as "0.5%".',
             "bad_threshold",
         )

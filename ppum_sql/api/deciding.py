@@ -19,8 +19,9 @@ from ppum_sql.model.source import MostFrequent, MostValuable
 from ppum_sql.progress import stage
 from ppum_sql.store.columns import Family
 from ppum_sql.store.edits import Edits, preview, stage_edits
+from ppum_sql.store.history import exports_holding
 from ppum_sql.store.lines import WorkingCopy, working_copy
-from ppum_sql.store.measure import measured
+from ppum_sql.store.measure import measured, occurrences
 from ppum_sql.store.reader import TableReader
 from ppum_sql.store.replay import replay
 
@@ -76,6 +77,7 @@ def decide(db: Backend, job: Job, findings: Findings) -> Decision:
         max_length=request.max_length,
         digits=_FLOAT_DIGITS.get(layout.qty.family) if layout.qty else None,
         describe=lambda patterns, index: items.describe(patterns.take(np.array([index])))[0],
+        blame=lambda stuck: exports_holding(db, layout, job.history, occurrences(db, items, layout, stuck)),
     )
     while True:
         planned = plan(copy.lines, goal, request.tuning, miner)

@@ -8,9 +8,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from ppum_sql.api.verify import HANDOVERS, changed_release, copy_release
-from ppum_sql.backends import Access, Backend, backend_for
+from ppum_sql.backends import Access, Backend, backend_for, restarting
 from ppum_sql.backends.scratch import scratch
-from ppum_sql.errors import HidingError, PpumError, some
+from ppum_sql.errors import HidingError, PpumError, option, some
 from ppum_sql.formats.detect import named_format, unpacked
 from ppum_sql.formats.files import AnyPath, as_path, compress, drafted, sha256_of, suffix
 from ppum_sql.model.findings import Finding, Findings
@@ -18,9 +18,9 @@ from ppum_sql.model.result import Status
 from ppum_sql.progress import stage
 from ppum_sql.store.exports import Export, record_export, require_not_database
 from ppum_sql.store.history import hand_over
-from ppum_sql.store.release import is_intact
-from ppum_sql.store.runs import Run, get_run
-from ppum_sql.store.verify import secrets_of
+from ppum_sql.store.release import is_intact, released
+from ppum_sql.store.runs import Run, get_run, require_one_release
+from ppum_sql.store.verify import keep_row_profits, secrets_of
 
 _EXTENSIONS = {
     ".parquet": "parquet",
@@ -42,6 +42,7 @@ class Exported:
     format: str
     run_id: int
     rows: int
+    columns: list[str]
     sha256: str
     sensitive: tuple[Status, ...]
     findings: list[Finding]
@@ -50,7 +51,7 @@ class Exported:
 
 def _format(path: Path, given: str | None) -> str:
     if given is None and suffix(path) not in _EXTENSIONS:
-        remedy = "End it in .parquet, .csv, .spmf or .duckdb, or pass --format."
+        remedy = f"End it in .parquet, .csv, .spmf or .duckdb, or pass {option('format')}."
         raise PpumError(f"The name {path.name!r} does not say which format to write.", remedy, "bad_argument")
     format = _EXTENSIONS[suffix(path)] if given is None else named_format(given, list(HANDOVERS))
     if format == "duckdb" and os.path.lexists(f"{path}.wal"):
@@ -60,9 +61,10 @@ def _format(path: Path, given: str | None) -> str:
 
 
 def _write(db: Backend, run: Run, format: str, draft: Path, path: Path) -> Exported:
-    findings = Findings()
+    findings, release = Findings(), released(db, run)
+    keep_row_profits(db, run, release.layout)
     with scratch() as work:
-        types = copy_release(db, run, work)
+        types = copy_release(db, release, work)
         handover = HANDOVERS[format](work, secrets_of(db, run), run.release_table, findings)
         with stage("Writing the file"):
             expected = handover.expected()
@@ -80,16 +82,18 @@ def _write(db: Backend, run: Run, format: str, draft: Path, path: Path) -> Expor
     now, sha256 = datetime.now(UTC).replace(tzinfo=None), sha256_of(draft)
     shown = os.fsencode(path.absolute()).decode(errors="replace")
     record_export(db, Export(run.run_id, now, shown, format, expected, types, sha256))
+    columns = handover.columns(list(types))
     if db.nested:
         message = "The handover is recorded in your open transaction."
         findings.add(
             "warning", "not_committed", message, "Commit before the file leaves, or later runs ignore it."
         )
     return Exported(
-        path, format, run.run_id, expected.rows, sha256, tuple(found), list(findings), not db.nested
+        path, format, run.run_id, expected.rows, columns, sha256, tuple(found), list(findings), not db.nested
     )
 
 
+@restarting
 def export(
     conn: object,
     to: AnyPath,
@@ -98,11 +102,12 @@ def export(
     overwrite: bool = False,
     run_id: int | None = None,
 ) -> Exported:
-    """Write a run's release, by default the latest, as Parquet, CSV, SPMF text or a new DuckDB file.
+    """Write a run's release as Parquet, CSV, SPMF text or a new DuckDB file.
 
-    The extension gives the format, and `.gz` compresses it. The file gets its name only after it has been
-    read back, found equal to the release, and found to hide every secret. The run is then marked as handed
-    over, so that later runs on its table repeat these rows exactly.
+    `run_id` defaults to the latest, and must be given where there are several releases. The extension gives
+    the format, and `.gz` compresses it. The file gets its name only after it has been read back, found equal
+    to the release, and found to hide every secret. The run is then marked as handed over, so that later runs
+    on its table repeat these rows exactly.
     """
     db, path = backend_for(conn), as_path(to)
     with db.transaction(Access.READ):
@@ -110,6 +115,8 @@ def export(
     format = _format(path, format)
     # The handover commits before the file appears, so no file is ever out without its record.
     with stage("Exporting"), drafted(path, overwrite) as draft, db.transaction(Access.WRITE):
+        if run_id is None:
+            require_one_release(db)
         run = get_run(db, run_id)
         if not is_intact(db, run):
             raise HidingError(*changed_release(db, run), "release_changed")

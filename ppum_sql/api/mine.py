@@ -6,7 +6,7 @@ from typing import Any
 
 from ppum_sql.api.arguments import checked_budget, optional_count, sequence_kind, threshold_for
 from ppum_sql.api.patterns import Patterns
-from ppum_sql.backends import Access, backend_for
+from ppum_sql.backends import Access, backend_for, restarting
 from ppum_sql.model.arrays import Kind
 from ppum_sql.model.budget import Budget
 from ppum_sql.model.findings import Findings
@@ -58,6 +58,7 @@ def mine_sequences(
     return _mine(conn, kind, given, top_k, max_length, source, budget, client)
 
 
+@restarting
 def _mine(
     conn: object,
     kind: Kind,

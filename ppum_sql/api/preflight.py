@@ -8,7 +8,7 @@ from typing import Any
 
 from ppum_sql.api.arguments import threshold_for
 from ppum_sql.backends import Backend
-from ppum_sql.errors import PpumError, some
+from ppum_sql.errors import PpumError, option, some
 from ppum_sql.model.arrays import Kind, PatternSet
 from ppum_sql.model.budget import Budget
 from ppum_sql.model.findings import Findings
@@ -16,15 +16,16 @@ from ppum_sql.model.plan import Tuning
 from ppum_sql.model.source import AnySource, MostFrequent, MostValuable, TableName
 from ppum_sql.model.threshold import Threshold
 from ppum_sql.store import catalog
-from ppum_sql.store.catalog import Mark, Relation
+from ppum_sql.store.catalog import Relation
 from ppum_sql.store.history import History, history_of
-from ppum_sql.store.in_place import find_hazards, guarded, selected_row_ids
+from ppum_sql.store.in_place import find_hazards, find_obstacles, guarded, selected_row_ids
 from ppum_sql.store.items import Items
 from ppum_sql.store.layout import Layout, pinned, resolve
 from ppum_sql.store.leaks import find_leaks
 from ppum_sql.store.measure import measured
 from ppum_sql.store.misreadings import check_baskets, check_rows
-from ppum_sql.store.runs import Run, all_runs, on_source
+from ppum_sql.store.release import earlier_release
+from ppum_sql.store.runs import Run, all_runs, default_release, on_source
 from ppum_sql.store.spellings import check_spellings
 from ppum_sql.store.survey import share_base, steady, survey
 from ppum_sql.store.targets import Nested, encode, listed_patterns
@@ -43,6 +44,7 @@ class Request:
     protect: object
     fresh: bool
     writes: bool = False
+    dry_run: bool = False
     tuning: Tuning = field(default_factory=Tuning)
     max_length: int | None = None
     hide_supersets: bool = False
@@ -57,6 +59,7 @@ class Job:
     request: Request
     items: Items
     target: Relation
+    replaced: Relation | None  # the earlier release that stands at `target`
     runs: list[Run]
     history: History = History(0)  # noqa: RUF009
     threshold: Threshold | None = None  # in the user's units
@@ -66,29 +69,34 @@ class Job:
     protect: PatternSet = field(default_factory=lambda: PatternSet.of([]))
 
 
-def _target(db: Backend, request: Request, layout: Layout, runs: list[Run]) -> Relation:
+def _target(
+    db: Backend, request: Request, layout: Layout, runs: list[Run]
+) -> tuple[Relation, Relation | None]:
     if request.in_place:
         if request.into is not None:
-            raise PpumError("Both `into` and in_place=True are given.", "Give one of them.", "bad_argument")
+            cause = f"Both {option('into')} and {option('in_place', True)} are given."
+            raise PpumError(cause, "Give one of them.", "bad_argument")
         target = layout.table
     elif request.into is None:
-        target = catalog.new_relation(db, (f"{layout.table.name}_sanitized",), layout.table)
+        target = catalog.new_relation(db, (default_release(layout.table.name),), layout.table)
     else:
         target = catalog.new_relation(db, request.into)
     if target.database not in (db.database, "temp"):
         cause = f"{target.name!r} is in the database {target.database!r}, and a run writes to the current one only."
         raise PpumError(cause, "USE that database first.", "not_editable")
     if request.in_place:
-        return target
+        return target, None
     if catalog.existing(db, target) == layout.table:
-        remedy = "Choose another name, or pass in_place=True."
-        raise PpumError(f"`into` is the source table {str(layout.table)!r}.", remedy, "target_not_ours")
-    earlier = catalog.require_replaceable(db, target, Mark.RELEASE)
+        remedy = f"Choose another name, or pass {option('in_place', True)}."
+        raise PpumError(
+            f"{option('into')} is the source table {str(layout.table)!r}.", remedy, "target_not_ours"
+        )
+    earlier = earlier_release(db, target, runs)
     for run in on_source(runs, catalog.identity(db, earlier)) if earlier else []:
         if run.in_effect and not run.purged:
             cause = f"Run {run.run_id} has edited {str(target)!r} in place, and `undo` needs that table."
             raise PpumError(cause, "Undo or purge that run, or choose another name.", "target_not_ours")
-    return target
+    return target, earlier
 
 
 def _held(db: Backend, request: Request, layout: Layout, scope: ExitStack) -> Layout:
@@ -111,7 +119,9 @@ def _check_protect(db: Backend, job: Job) -> None:
         if which.any():
             names = some(items.describe(job.protect.take(which)))
             cause = f"Protected patterns {problem}: {names}."
-            raise PpumError(cause, "Take them out of `protect`.", "protect_conflict", int(which.sum()))
+            raise PpumError(
+                cause, f"Take them out of {option('protect')}.", "protect_conflict", int(which.sum())
+            )
 
 
 def _listed(db: Backend, request: Request, findings: Findings) -> dict[str, Nested]:
@@ -122,7 +132,9 @@ def _listed(db: Backend, request: Request, findings: Findings) -> dict[str, Nest
             with findings.catching():
                 listed[role] = listed_patterns(db, given, role, request.kind)
     if listed.get("sensitive") == []:
-        findings.add("error", "bad_patterns", "`sensitive` lists no pattern.", "Name at least one.")
+        findings.add(
+            "error", "bad_patterns", f"{option('sensitive')} lists no pattern.", "Name at least one."
+        )
     return listed
 
 
@@ -138,25 +150,31 @@ def preflight(db: Backend, request: Request, findings: Findings, scope: ExitStac
     layout = resolve(db, request.source, request.kind, findings)
     if layout is None:
         return None
-    target = layout.table
+    target, replaced = layout.table, None
     with findings.catching():
-        target = _target(db, request, layout, runs)
+        target, replaced = _target(db, request, layout, runs)
+        if not request.dry_run:
+            find_obstacles(db, target, request.in_place, findings)
     find_hazards(db, layout, request.in_place, findings)
+    if replaced:
+        find_hazards(db, layout.over(replaced), False, findings)
     if any(finding.code == "row_security" for finding in findings):
         return None
     if not findings.errors:
         layout = _held(db, request, layout, scope)
     watched = scope.enter_context(steady(db))
     errors = len(findings.errors)
-    job = Job(request, survey(db, layout, findings), target, runs, threshold=threshold)
+    job = Job(request, survey(db, layout, findings), target, replaced, runs, threshold=threshold)
     items, measurable = job.items, len(findings.errors) == errors
     watched += [items] * (measurable and layout.substitute is None)
 
     check_rows(db, items, findings)
     find_leaks(db, items, request.in_place, findings)
-    if layout.profit and not request.in_place:
+    if layout.profit and not layout.withholds_profit:
         message = f"The per-row profit column {layout.profit.name!r} is released too."
-        findings.add("note", "profit_released", message, "Use a profits table to keep it private.")
+        findings.add(
+            "note", "profit_released", message, f"Take it out of {option('keep')} to keep it private."
+        )
     with findings.catching():
         job.history = history_of(db, layout, pinned(request.source, layout), runs, request.fresh)
     if isinstance(request.sensitive, MostFrequent | MostValuable):

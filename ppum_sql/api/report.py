@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ppum_sql.api.verify import successor, verify_table
-from ppum_sql.backends import Access, backend_for
+from ppum_sql.backends import Access, backend_for, restarting
 from ppum_sql.formats.files import AnyPath, as_path, drafted
 from ppum_sql.model.findings import Finding, Findings
 from ppum_sql.progress import stage
@@ -26,6 +26,7 @@ class Reported:
     findings: list[Finding]
 
 
+@restarting
 def report(conn: object, to: AnyPath, *, overwrite: bool = False, run_id: int | None = None) -> Reported:
     """Write a self-contained HTML page on a run, by default the latest, that only its owner can read.
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 from contextlib import ExitStack
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -11,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ppum_sql.api.preflight import Job, Request, preflight
-from ppum_sql.backends import Access, Backend, backend_for
+from ppum_sql.backends import Access, Backend, backend_for, restarting
 from ppum_sql.errors import some
 from ppum_sql.model.arrays import Kind, PatternSet
 from ppum_sql.model.findings import Findings
@@ -19,12 +18,14 @@ from ppum_sql.model.plan import Outcome
 from ppum_sql.model.result import Result
 from ppum_sql.progress import stage
 from ppum_sql.store import catalog, runs, schema
+from ppum_sql.store.calls import call_digest, non_defaults
 from ppum_sql.store.edits import edit_copy, not_as_planned, preview
 from ppum_sql.store.journal import edit_in_place
 from ppum_sql.store.layout import Layout, pinned
 from ppum_sql.store.measure import measured, statuses
 from ppum_sql.store.record import record
 from ppum_sql.store.release import digest, note_positions, write_release
+from ppum_sql.store.row_profits import RowProfits, store_profits
 from ppum_sql.store.survey import share_base, total_utility
 from ppum_sql.store.verify import exposure, secrets_of
 
@@ -32,48 +33,66 @@ if TYPE_CHECKING:
     from ppum_sql.api.deciding import Decision
 
 
+@restarting
 def run(conn: object, request: Request) -> Result:
     db, findings = backend_for(conn), Findings()
     access = Access.READ if not request.writes else Access.EDIT if request.in_place else Access.WRITE
     with stage("Sanitizing"), db.transaction(access), ExitStack() as scope:
-        if request.writes:
-            schema.prepare(db)
         job = preflight(db, request, findings, scope)
         findings.raise_errors()
         assert job is not None
+        if not request.writes:
+            return rehearse(db, job, findings)
+        schema.prepare(db)
         if request.in_place and (repeated := _repeated(db, job, findings)):
             return repeated
         from ppum_sql.api.deciding import decide  # imports numba, which bad input need not wait for
 
         decision = decide(db, job, findings)
-        if not request.writes:
-            outcome = _confirmed(db, job, decision, preview(db, decision.copy, decision.edits))
-            return _result(db, job, decision, outcome, None, findings)
         run_id = 1 + max((run.run_id for run in job.runs), default=0)
         return _result(db, job, decision, _write(db, job, decision, run_id, findings), run_id, findings)
 
 
-def _call_digest(job: Job) -> str:
-    """Equal for two calls that ask the same. Changed rows or profits are for the caller to notice."""
+def rehearse(db: Backend, job: Job, findings: Findings) -> Result:
+    """The run with nothing written."""
+    if job.request.in_place and (repeated := _repeated(db, job, findings)):
+        return repeated
+    from ppum_sql.api.deciding import decide
+
+    decision = decide(db, job, findings)
+    edited = preview(db, decision.copy, decision.edits)
+    return _result(db, job, decision, _confirmed(db, job, decision, edited, edited), None, findings)
+
+
+def _call_digest(job: Job, withheld: bool = False) -> str:
     request, items = job.request, job.items
-    sensitive = (
+    secrets = (
         sorted(items.describe(job.sensitive)) if isinstance(job.sensitive, PatternSet) else job.sensitive
     )
-    call = (
-        (request.kind, pinned(request.source, items.layout), request.source.editable),
-        (sensitive, sorted(items.describe(job.protect)), job.threshold),
-        (request.tuning, request.max_length, request.hide_supersets),
+    assert secrets is not None
+    assert job.threshold is not None
+    options: dict[str, object] = {
+        **non_defaults(request.tuning),
+        "max_length": request.max_length,
+        "hide_supersets": request.hide_supersets,
+    }
+    layout = replace(items.layout, withholds_profit=True) if withheld else items.layout
+    source = replace(pinned(request.source, layout), editable=request.source.editable)
+    return call_digest(
+        request.kind, source, secrets, sorted(items.describe(job.protect)), job.threshold, options
     )
-    return hashlib.sha256(repr(call).encode()).hexdigest()
 
 
 def _repeated(db: Backend, job: Job, findings: Findings) -> Result | None:
     """The result of doing nothing, if this call has run in place and its rows and utility are unchanged."""
-    items, call = job.items, _call_digest(job)
+    items, calls = (
+        job.items,
+        {_call_digest(job), _call_digest(job, withheld=True)},
+    )  # the second releases less
     same = [
         r
         for r in runs.on_source(job.runs, catalog.identity(db, job.target))
-        if r.in_effect and r.call_digest == call
+        if r.in_effect and r.call_digest in calls
     ]
     if not same or same[-1].total_after * 10**items.places != items.total * 10 ** same[-1].places:
         return None
@@ -102,12 +121,15 @@ def _repeated(db: Backend, job: Job, findings: Findings) -> Result | None:
     )
 
 
-def _confirmed(db: Backend, job: Job, decision: Decision, written: Layout) -> Outcome:
-    """Have SQL, with no kernel, find every sensitive pattern hidden, and as planned."""
+def _confirmed(db: Backend, job: Job, decision: Decision, written: Layout, edited: Layout) -> Outcome:
+    """Have SQL, with no kernel, find every sensitive pattern hidden, and as planned.
+
+    `written` has at least the rows of the secrets' items, and `edited` has every row with its profit.
+    """
     items, plan = job.items, decision.outcome.plan
     assert job.threshold is not None
-    after = measured(db, items, written, plan.sensitive)
-    total = share_base(db, items, written) if job.threshold.is_share else 0
+    after = measured(db, replace(items, layout=written), written, plan.sensitive)
+    total = share_base(db, items, edited) if job.threshold.is_share else 0
     threshold = job.threshold.scaled(items.places).at(total)
     if (after.utility >= threshold).any():
         raise not_as_planned(f"{some(items.describe(after.take(after.utility >= threshold)))} is still high")
@@ -130,14 +152,23 @@ def _write(db: Backend, job: Job, decision: Decision, run_id: int, findings: Fin
     note_positions(db, layout, job.runs, request.fresh, findings)
     with stage("Writing"):
         if request.in_place:
-            journal, written = edit_in_place(db, layout, edits, run_id), layout
+            journal, edited, written = edit_in_place(db, layout, edits, run_id), layout, layout
         else:
-            written = write_release(db, edit_copy(db, decision.copy, edits), layout, job.target, findings)
+            edited = edit_copy(db, decision.copy, edits)
+            written = write_release(db, edited, layout, job.target, job.replaced, findings)
+        secrets, priced = decision.outcome.plan.sensitive, written
+        if layout.withholds_profit:
+            store_profits(db, run_id, items, edited, secrets)
+        if written.profit == layout.profit:
+            edited = written
+        else:
+            wanted = {items.texts[code] for code in secrets.items.tolist()}
+            priced = RowProfits(db, [run_id], items.places).restored(db, written, wanted)
     if journal and journal["stamped"]:
         message = f"A trigger changed {some(journal['stamped'])} on the edited rows, which marks them."
         findings.add("warning", "stamped_columns", message, "Hand over an export, which leaves them out.")
     with stage("Confirming the hiding in SQL"):
-        outcome = _confirmed(db, job, decision, written)
+        outcome = _confirmed(db, job, decision, priced, edited)
         rows, content = digest(db, written)
     if rows != items.table_rows - edits.deleted:
         raise not_as_planned(f"it has {rows:,} rows, not {items.table_rows - edits.deleted:,}")

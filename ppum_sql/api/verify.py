@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 from pathlib import Path
 
-from ppum_sql.backends import Access, Backend, backend_for
+from ppum_sql.backends import Access, Backend, backend_for, restarting
 from ppum_sql.backends.scratch import scratch
 from ppum_sql.backends.text import ident
-from ppum_sql.errors import PpumError, some
+from ppum_sql.errors import PpumError, option, some
 from ppum_sql.formats.detect import blaming, format_of, unpacked
 from ppum_sql.formats.files import AnyPath, existing_file, sha256_of
 from ppum_sql.formats.handover import OUTGOING, Csv, DuckDbFile, Handover, Parquet
@@ -20,7 +20,7 @@ from ppum_sql.model.source import TableName
 from ppum_sql.progress import stage
 from ppum_sql.store import catalog
 from ppum_sql.store.exports import Content, Export, all_exports
-from ppum_sql.store.release import is_intact, released
+from ppum_sql.store.release import Released, is_intact, released
 from ppum_sql.store.runs import Run, all_runs, get_run, numbered, on_source
 from ppum_sql.store.summary import records
 from ppum_sql.store.transfer import copy_rows, create_like, typed
@@ -69,7 +69,7 @@ def changed_release(db: Backend, run: Run) -> tuple[str, str]:
 
 
 def verify_table(db: Backend, run: Run, name: TableName | None) -> Verdict:
-    name = run.release.parts if name is None else name
+    name = catalog.recorded(db, run.release).parts if name is None else name
     table, findings = catalog.relation(db, name), Findings()
     if table != run.release:
         found = exposure(db, name, secrets_of(db, run))
@@ -91,10 +91,9 @@ def verify_table(db: Backend, run: Run, name: TableName | None) -> Verdict:
     return _verdict(run, str(table), intact, found, findings)
 
 
-def copy_release(db: Backend, run: Run, work: Backend) -> dict[str, str]:
+def copy_release(db: Backend, release: Released, work: Backend) -> dict[str, str]:
     """Fill the scratch table `OUTGOING`, and return its columns' types."""
-    release = released(db, run)
-    columns = [typed(column.name, column.base) for column in release.layout.columns]
+    columns = [typed(column.name, column.base) for column in release.layout.released]
     made = create_like(work, ident(OUTGOING), db, release.query, columns)
     copy_rows(work, ident(OUTGOING), db, release.query, columns)
     return {column.name: column.type for column in made}
@@ -108,7 +107,7 @@ def _reference(
         if export.run_id == run.run_id and (export.format == "spmf") == (format == "spmf"):
             return export.content, export.types
     with scratch() as work:
-        types = copy_release(db, run, work)
+        types = copy_release(db, released(db, run), work)
         handover = HANDOVERS[format](work, secrets_of(db, run), run.release_table, Findings())
         return handover.expected() if is_intact(db, run) else None, types
 
@@ -116,22 +115,23 @@ def _reference(
 def _verify_file(db: Backend, run_id: int | None, path: Path) -> Verdict:
     run, exports, sha256 = get_run(db, run_id), all_exports(db), sha256_of(path)
     known = next((export for export in reversed(exports) if export.sha256 == sha256), None)
-    findings, found, intact = Findings(), [], False
-    if known and run_id is None:
+    findings, found, intact, origin = Findings(), [], False, None
+    if known:
         origin = numbered(all_runs(db), known.run_id)
+    if origin and run_id is None:
         siblings = on_source(all_runs(db), origin.source_identity)
         run = next(
             (r for r in reversed(siblings) if r.kind is origin.kind and not (r.undone or r.purged)), run
         )
     if known and known.run_id != run.run_id:
         message = f"This is the export of run {known.run_id}, tested against the secrets of run {run.run_id}."
-        findings.add("note", "other_run", message, "Choose others with --run.")
+        findings.add("note", "other_run", message, f"Choose others with {option('run_id')}.")
     with findings.catching():
         format = known.format if known else format_of(path, "utf-8-sig")
         format = "spmf" if format in DIALECTS else format
         expected, types = (known.content, known.types) if known else _reference(db, run, format, exports)
         with scratch() as work, unpacked(path) as plain, blaming(path, format):
-            handover = HANDOVERS[format](work, secrets_of(db, run), run.release_table, findings)
+            handover = HANDOVERS[format](work, secrets_of(db, run, origin), run.release_table, findings)
             content = handover.read(plain)
             intact = content == expected
             if expected is None:
@@ -150,6 +150,7 @@ def _verify_file(db: Backend, run_id: int | None, path: Path) -> Verdict:
     return _verdict(run, str(path), intact, found, findings)
 
 
+@restarting
 def verify(
     conn: object, *, table: TableName | None = None, file: AnyPath | None = None, run_id: int | None = None
 ) -> Verdict:

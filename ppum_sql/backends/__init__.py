@@ -1,9 +1,9 @@
 """The only code that imports a database driver."""
 
-from ppum_sql.backends.base import Access, Backend
+from ppum_sql.backends.base import Access, Backend, restarting
 from ppum_sql.errors import PpumError
 
-__all__ = ["Access", "Backend", "backend_for"]
+__all__ = ["Access", "Backend", "backend_for", "restarting"]
 
 
 def backend_for(conn: object) -> Backend:

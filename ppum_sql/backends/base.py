@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
 from enum import Enum, auto
-from functools import cached_property
-from typing import Any, ClassVar
+from functools import cached_property, wraps
+from typing import Any, ClassVar, ParamSpec, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ppum_sql.backends.text import Sql, fill, ident, templates
+from ppum_sql.backends.text import Sql, fill, ident, templates, trusted
 from ppum_sql.errors import PpumError
 
 Row = tuple[Any, ...]
@@ -21,7 +21,11 @@ Dtypes = Mapping[str, Dtype]
 Arrays = dict[str, Any]
 Staged = NDArray[np.integer] | NDArray[np.bool_] | Sequence[str | None]
 
+P = ParamSpec("P")
+T = TypeVar("T")
+
 BLOCK_ROWS = 2**19
+_RESTARTS = 4  # a reload replaces a few tables at most, each of which can cost one
 
 
 class Access(Enum):
@@ -38,6 +42,7 @@ class Backend(ABC):
     engine: ClassVar[str]
     temp_schema: ClassVar[tuple[str, ...]]
     row_ids: ClassVar[tuple[str, ...]]  # the system columns that together identify a stored row
+    has_roles: ClassVar[bool]  # tables have owners and grants, which a new table of the same name would lack
 
     def __init__(self) -> None:
         self.nested = False  # the caller has a transaction open, so nothing is committed here
@@ -64,6 +69,11 @@ class Backend(ABC):
         """A query of two columns, as a dict."""
         return {row[0]: row[1] for row in self.all(query)}
 
+    def execute_each(self, query: Sql) -> None:
+        """Run the statements that a query of one column writes."""
+        for (statement,) in self.all(query):
+            self.execute(trusted(statement))
+
     def temp(self, query: Sql) -> Sql:
         """Copy a query's rows into a table that is dropped before the transaction ends."""
         table = ident(*self.temp_schema, f"ppum_work_{len(self._temps)}")
@@ -86,6 +96,10 @@ class Backend(ABC):
     def _drop_temps(self) -> None:
         while self._temps:
             self.execute(self.sql("tables.drop", table=self._temps.pop()))
+
+    @abstractmethod
+    def fold(self, name: str) -> str:
+        """Equal for two quoted names exactly when the engine takes them for one."""
 
     @abstractmethod
     def _transaction(self, access: Access) -> AbstractContextManager[None]: ...
@@ -128,3 +142,28 @@ def refusal(message: str) -> PpumError:
         "Nothing was changed. Remove the cause and try again.",
         "database_error",
     )
+
+
+def commit_unknown(message: str) -> PpumError:
+    return PpumError(
+        f"The connection failed during COMMIT, so the outcome is unknown: {message.splitlines()[0].rstrip('.')}.",
+        "Either everything was written or nothing. Connect again, and see `runs` or the table before you repeat it.",
+        "commit_unknown",
+    )
+
+
+class StaleSnapshotError(PpumError):
+    """A table was replaced after the transaction's snapshot was taken. Nothing was kept, and a new start will do."""
+
+
+def restarting(call: Callable[P, T]) -> Callable[P, T]:
+    """Repeat a call whose transaction turns out to have seen less than its tables hold."""
+
+    @wraps(call)
+    def patient(*arguments: P.args, **keywords: P.kwargs) -> T:
+        for _ in range(_RESTARTS):
+            with suppress(StaleSnapshotError):
+                return call(*arguments, **keywords)
+        return call(*arguments, **keywords)
+
+    return patient

@@ -9,7 +9,17 @@ from typing import TYPE_CHECKING, TypeGuard
 import duckdb
 import numpy as np
 
-from ppum_sql.backends.base import BLOCK_ROWS, Access, Arrays, Backend, Dtypes, Row, Staged, refusal
+from ppum_sql.backends.base import (
+    BLOCK_ROWS,
+    Access,
+    Arrays,
+    Backend,
+    Dtypes,
+    Row,
+    Staged,
+    commit_unknown,
+    refusal,
+)
 from ppum_sql.backends.text import Sql, fill, ident, joined, trusted
 from ppum_sql.errors import PpumError
 
@@ -38,6 +48,7 @@ class Duck(Backend):
     engine = "duckdb"
     temp_schema = ("temp", "main")
     row_ids = ("rowid",)
+    has_roles = False
 
     def __init__(self, conn: duckdb.DuckDBPyConnection) -> None:
         super().__init__()
@@ -47,6 +58,9 @@ class Duck(Backend):
     @staticmethod
     def accepts(conn: object) -> TypeGuard[duckdb.DuckDBPyConnection]:
         return isinstance(conn, duckdb.DuckDBPyConnection)
+
+    def fold(self, name: str) -> str:
+        return name.encode().lower().decode()  # ASCII letters only
 
     @contextmanager
     def _transaction(self, access: Access) -> Iterator[None]:
@@ -66,7 +80,10 @@ class Duck(Backend):
                 self._unstage()
                 if not self.nested:
                     self.all(probe)  # commit() would discard an aborted transaction silently
-                    self.conn.commit()
+                    try:
+                        self.conn.commit()
+                    except duckdb.FatalException as error:  # as when the checkpoint after it fails
+                        raise commit_unknown(str(error)) from error
         except BaseException as error:
             if self.nested and isinstance(error, PpumError) and not self._answers(probe):
                 error.remedy = "DuckDB has aborted your open transaction: roll it back and repeat its work."

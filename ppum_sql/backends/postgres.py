@@ -5,16 +5,30 @@ from __future__ import annotations
 import math
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from typing import Any, TypeGuard
 
 import numpy as np
 import psycopg
+from psycopg.adapt import AdaptersMap
+from psycopg.postgres import register_default_adapters
 from psycopg.pq import TransactionStatus
 from psycopg.rows import tuple_row
+from psycopg.types.array import register_all_arrays
 
-from ppum_sql.backends.base import Access, Arrays, Backend, Dtypes, Row, Staged, refusal
+from ppum_sql.backends.base import (
+    Access,
+    Arrays,
+    Backend,
+    Dtypes,
+    Row,
+    Staged,
+    StaleSnapshotError,
+    commit_unknown,
+    refusal,
+)
 from ppum_sql.backends.text import Sql, fill, ident, joined, trusted
-from ppum_sql.errors import PpumError
+from ppum_sql.errors import PpumError, some
 
 _TYPES = {"bool": "BOOLEAN", "int32": "INTEGER", "int64": "BIGINT"}
 _ROWS_WORTH_A_WORKER = 200_000
@@ -43,12 +57,29 @@ def _split(texts: bytes) -> object:
     )
 
 
+@cache
+def _default_adapters() -> AdaptersMap:
+    adapters = AdaptersMap(types=psycopg.postgres.types)
+    register_default_adapters(adapters)
+    register_all_arrays(adapters)
+    return adapters
+
+
+class _Cursor(psycopg.RawCursor[Row]):
+    """A loader that the caller has registered, such as `FloatLoader`, could round our sums."""
+
+    @property
+    def adapters(self) -> AdaptersMap:
+        return _default_adapters()
+
+
 class Postgres(Backend):
     """Inside the caller's transaction a run is a savepoint, and the settings that it needs are put back."""
 
     engine = "postgres"
     temp_schema = ("pg_temp",)
     row_ids = ("tableoid", "ctid")  # a ctid alone is not unique across partitions
+    has_roles = True
 
     def __init__(self, conn: psycopg.Connection[Any]) -> None:
         super().__init__()
@@ -59,8 +90,11 @@ class Postgres(Backend):
         return isinstance(conn, psycopg.Connection)
 
     def cursor(self) -> psycopg.RawCursor[Row]:
-        """A cursor that ignores the caller's factories and reads `%` as an ordinary character."""
-        return psycopg.RawCursor(self.conn, row_factory=tuple_row)
+        """A cursor that ignores the caller's factories and adapters, and reads `%` as an ordinary character."""
+        return _Cursor(self.conn, row_factory=tuple_row)
+
+    def fold(self, name: str) -> str:
+        return name
 
     @contextmanager
     def _transaction(self, access: Access) -> Iterator[None]:
@@ -75,17 +109,51 @@ class Postgres(Backend):
                 "bad_connection",
             )
         self.nested = status == TransactionStatus.INTRANS
+        committing = False
         with translated():
-            while True:
-                with self.conn.transaction(force_rollback=access is Access.READ):
-                    if self._begin(access):
-                        saved = self.all(self.sql("session.adjust_settings"))
-                        yield
-                        if self.nested:
-                            names, values, _ = map(list, zip(*saved, strict=True))
-                            self.all(self.sql("session.restore_settings", names=names, values=values))
-                        return
-                    self.all(self.sql("session.wait_for_turn"))
+            try:
+                while not committing:
+                    with self.conn.transaction(force_rollback=access is Access.READ):
+                        if not self._begin(access):
+                            self.all(self.sql("session.wait_for_turn"))
+                            continue
+                        with self._adjusted(), self._current():
+                            yield
+                        committing = True
+            except psycopg.Error as error:
+                if committing and self.conn.closed and not (self.nested or access is Access.READ):
+                    raise commit_unknown(str(error)) from error
+                raise
+
+    @contextmanager
+    def _adjusted(self) -> Iterator[None]:
+        names, values, _ = map(list, zip(*self.all(self.sql("session.adjust_settings")), strict=True))
+        yield
+        if self.nested:
+            self.all(self.sql("session.restore_settings", names=names, values=values))
+
+    @contextmanager
+    def _current(self) -> Iterator[None]:
+        """Discard the block's result, or its error, if it read a table that its snapshot cannot see whole.
+
+        TRUNCATE, a rewrite and a swap of tables or partitions all hide rows from older snapshots. Which
+        tables a view or predicate reads is known only afterwards, from the locks. A new start waits for none.
+        """
+        has_snapshot, failure = self.stable, None
+        try:
+            yield
+        except PpumError as error:
+            if self.conn.info.transaction_status != TransactionStatus.INTRANS:
+                raise
+            failure = error
+        if has_snapshot and (names := [name for (name,) in self.all(self.sql("session.replaced_tables"))]):
+            raise (PpumError if self.nested else StaleSnapshotError)(
+                f"Another connection emptied or replaced {some(names)} after this transaction had begun.",
+                "Nothing was changed. Try again, in a new transaction.",
+                "concurrent_write",
+            )
+        if failure:
+            raise failure
 
     def _begin(self, access: Access) -> bool:
         """Set the isolation and take our turn. A wait makes the snapshot stale, so it means a new start."""

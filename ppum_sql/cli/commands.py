@@ -20,8 +20,6 @@ if TYPE_CHECKING:
     from ppum_sql.model.findings import Finding
     from ppum_sql.policy import Policy
 
-_CHECKED = ("sensitive", "min_utility", "min_support", "source", "into", "in_place", "protect", "fresh")
-
 
 class _InOrder(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
@@ -53,8 +51,8 @@ def _cluster(address: str | None) -> Iterator[Any]:
         yield client
 
 
-def _checked(conn: object, policy: Policy) -> Outcome:
-    findings: list[Finding] = ppum_sql.check(conn, **policy.arguments(*_CHECKED))
+def _checked(conn: object, policy: Policy, client: object) -> Outcome:
+    findings: list[Finding] = ppum_sql.check(conn, client=client, **policy.arguments())
     ok = not any(f.severity == "error" or (f.severity == "warning" and options.is_strict()) for f in findings)
     return Outcome({"ok": ok, "findings": findings}, lambda: views.checked(findings, ok), ok=ok)
 
@@ -107,12 +105,14 @@ def load(db: str | None, columns: str | None, **given: Any) -> Outcome:
 @options.db
 @options.task
 @options.release
+@options.tuning
+@options.search
 @verb
-def check(db: str | None, **given: Any) -> Outcome:
+def check(db: str | None, scheduler: str | None, **given: Any) -> Outcome:
     """List everything that would stop or weaken a run."""
     policy = options.policy_from(given)
-    with connect(db, "read") as conn:
-        return _checked(conn, policy)
+    with connect(db, "read") as conn, _cluster(scheduler) as client:
+        return _checked(conn, policy, client)
 
 
 @cli.command()
@@ -161,7 +161,9 @@ def mine(
                 policy = overridden(policy, least)
             with drafted(as_path(write_policy), overwrite, private=True) as draft:
                 draft.write_text(starter(policy, found), "utf-8")
-        if to_table:
+                if to_table:  # if this fails, no policy is left either
+                    found.to_table(to_table)
+        elif to_table:
             found.to_table(to_table)
     data = {"count": len(found), "patterns": islice(found, limit), "table": to_table, "policy": write_policy}
     return Outcome(data, lambda: views.mined(found, policy.is_sequences, limit, to_table, write_policy))
@@ -188,7 +190,7 @@ def sanitize(db: str | None, scheduler: str | None, **given: Any) -> Outcome:
         raise PpumError("No threshold is given.", remedy, "bad_threshold")
     arguments = policy.arguments()
     with connect(db, "read" if policy.dry_run else "write") as conn, _cluster(scheduler) as client:
-        if options.is_strict() and not (preflight := _checked(conn, policy)).ok:
+        if options.is_strict() and not (preflight := _checked(conn, policy, client)).ok:
             return preflight
         sanitizer: Any = ppum_sql.sanitize_sequences if policy.is_sequences else ppum_sql.sanitize
         result = sanitizer(conn, client=client, **arguments)

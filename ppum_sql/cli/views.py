@@ -178,6 +178,7 @@ def conclusion(verdict: Verdict) -> None:
 
 def exported(result: Exported) -> None:
     say(f"Exported {result.rows:,} rows of run {result.run_id} to {result.path}.", "green")
+    say(f"Columns: {', '.join(result.columns)}")
     say("Read back and verified: the content is intact, and every secret is hidden.")
     say(f"SHA-256 {result.sha256}")
     findings(result.findings)

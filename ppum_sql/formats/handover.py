@@ -60,6 +60,10 @@ class Handover(ABC):
         self.table = table
         self.findings = findings
 
+    def columns(self, released: list[str]) -> list[str]:
+        """Which of the release's columns the file tells."""
+        return released
+
     @abstractmethod
     def expected(self) -> Content:
         """What a faithful file of `OUTGOING` holds."""

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from ppum_sql.backends.text import Sql, ident, trusted
+from ppum_sql.errors import PpumError, option
 from ppum_sql.formats.handover import INCOMING, OUTGOING, Handover, content_of
 from ppum_sql.formats.spmf import PLACES, escaped, in_units, read_events
 from ppum_sql.model.arrays import Kind
@@ -37,8 +38,15 @@ class Spmf(Handover):
     def _priced(self) -> bool:
         return self.secrets.kind is not Kind.FREQUENT_SEQUENCES
 
+    def columns(self, released: list[str]) -> list[str]:
+        return [self.secrets.source.item, *["utility"] * self._priced]
+
     def expected(self) -> Content:
-        work, findings = self.work, Findings()
+        work, findings, profit = self.work, Findings(), self.secrets.source.profit
+        if profit and profit not in self.secrets.source.keep:
+            cause = f"SPMF text holds quantity × profit, and the profit column {profit!r} is not released."
+            remedy = f"Export to Parquet or CSV, or sanitize again with that column in {option('keep')}."
+            raise PpumError(cause, remedy, "profit_withheld")
         source = replace(with_table(self.secrets.source, OUTGOING), where=None)
         layout = in_own_order(work, layout_of(work, source, self.secrets.kind), self.secrets.order)
         items = survey(work, layout, findings, self.secrets.profits)

@@ -265,7 +265,7 @@ class _Planner:
         return HidingError(
             f"No permitted edits were found that hide {self._names(self.sensitive.take(stuck))}: "
             "the rows that may not change keep it at or above the threshold.",
-            "Make more rows editable, raise the threshold, or pass fresh=True if an earlier release fixes them.",
+            f"Make more rows editable, or raise the threshold.{self.goal.blame(self.sensitive.take(stuck))}",
             "cannot_hide",
             int(stuck.sum()),
         )

@@ -35,6 +35,7 @@ class Goal:
     max_length: int | None  # the user's own limit, the only one that narrows `hide_supersets`
     digits: int | None  # for float columns, the significant digits that a lowered `units` may have
     describe: Callable[[PatternSet, int], str]  # a pattern in the user's own items, for messages
+    blame: Callable[[PatternSet], str] = lambda _: ""  # what else fixes these patterns' rows, as sentences
 
 
 @dataclass(frozen=True)

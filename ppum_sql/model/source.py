@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
-from ppum_sql.errors import PpumError, whole_number
+from ppum_sql.errors import PpumError, option, whole_number
 from ppum_sql.model.threshold import Amount
 
 TableName = str | tuple[str, ...]
@@ -19,7 +19,7 @@ def names(given: object, argument: str) -> tuple[str, ...]:
     """One column name or several, as a tuple."""
     listed = tuple(given) if isinstance(given, tuple | list) else (given,)
     if not all(isinstance(name, str) and name for name in listed):
-        raise PpumError(f"`{argument}` is {given!r}.", "Give column names as text.", "bad_argument")
+        raise PpumError(f"{option(argument)} is {given!r}.", "Give column names as text.", "bad_argument")
     return tuple(map(str, listed))
 
 

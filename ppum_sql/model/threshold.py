@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from decimal import Decimal, InvalidOperation
 from fractions import Fraction
 
-from ppum_sql.errors import PpumError
+from ppum_sql.errors import PpumError, option
 
 Amount = int | float | Decimal | str
 
@@ -39,7 +39,7 @@ class Threshold:
         )
         if number is None or number <= 0 or (is_share and number > 100):
             raise PpumError(
-                f"{name} must be a positive number or a share of at most 100%, not {given!r}.",
+                f"{option(name)} must be a positive number or a share of at most 100%, not {given!r}.",
                 'Give a number such as 40, or a share such as "0.1%".',
                 "bad_threshold",
             )
@@ -49,7 +49,7 @@ class Threshold:
         """The same threshold for utilities that were multiplied by 10 ** places."""
         return self if self.is_share else Threshold(self.value * 10**places)
 
-    def exact_at(self, total: int) -> Fraction:
+    def exact_at(self, total: int | Fraction) -> Fraction:
         """The threshold's value for a table with this total."""
         if not self.is_share:
             return self.value

@@ -4,26 +4,17 @@ from __future__ import annotations
 
 import json
 import re
-import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from enum import StrEnum
 
 from ppum_sql.backends import Backend
-from ppum_sql.backends.text import Sql, ident, trusted
-from ppum_sql.errors import PpumError, some, suggestion
+from ppum_sql.backends.text import Sql, ident
+from ppum_sql.errors import PpumError, option, suggestion
 from ppum_sql.model.source import TableName
 from ppum_sql.store.columns import Column
 
 _PART = r'"(?:[^"]|"")+"|[^".]+'
 _MAX_POSTGRES_NAME_BYTES = 63
-
-
-class Mark(StrEnum):
-    """The comments by which this tool knows its own tables. Stored, so they never change."""
-
-    RELEASE = "ppum_sql release"
-    PATTERNS = "ppum_sql patterns"
 
 
 @dataclass(frozen=True)
@@ -68,11 +59,14 @@ def _qualifies(database: str, schema: str, prefix: Sequence[str]) -> bool:
     return wanted in (place, place[1:]) or (schema == "main" and wanted == place[:1])
 
 
+def _candidates(db: Backend, whole: str | None = None, last: str | None = None) -> list[Relation]:
+    return [Relation(*row) for row in db.all(db.sql("catalog.relations", whole=whole, last=last or whole))]
+
+
 def find_relation(db: Backend, name: TableName) -> Relation | None:
-    """The table or view that a name means. An exact spelling wins over another letter case."""
+    """The table or view that a user's name means. An exact spelling wins over another letter case."""
     readings = _readings(name)
-    query = db.sql("catalog.relations", whole=readings[0][-1], last=readings[-1][-1])
-    relations = [Relation(*row) for row in db.all(query)]
+    relations = _candidates(db, readings[0][-1], readings[-1][-1])
     for *prefix, last in readings:
         matches = [
             r
@@ -84,7 +78,7 @@ def find_relation(db: Backend, name: TableName) -> Relation | None:
             default = next((row[0] for row in db.all(db.sql("catalog.schemas")) if row[2]), None)
             matches.sort(
                 key=lambda r: (
-                    db.engine == "postgres" and (r.name != last, r.name != last.lower()),
+                    (db.fold(r.name) != db.fold(last), db.fold(r.name) != last.lower()),
                     bool(prefix) and (r.database != default, r.schema != prefix[-1]),
                     r.path_rank or 0,
                 )
@@ -98,18 +92,25 @@ def relation(db: Backend, name: TableName, role: str = "table", hint: str = "") 
     """As `find_relation`, but it must exist."""
     found = find_relation(db, name)
     if found is None:
-        known = [Relation(*row) for row in db.all(db.sql("catalog.relations", whole=None, last=None))]
         shown = name if isinstance(name, str) else ".".join(name)
-        near = suggestion(shown, [str(r) for r in known if r.schema != "ppum"])
+        near = suggestion(shown, [str(r) for r in _candidates(db) if r.schema != "ppum"])
         remedy = f"{near or 'Check its name and schema.'} {hint}".strip()
         raise PpumError(f"The {role} {shown!r} does not exist.", remedy, "missing_table")
     return found
 
 
 def existing(db: Backend, target: Relation) -> Relation | None:
-    """The relation that stands where `target` would be created."""
-    found = find_relation(db, target.parts)
-    return found if found and (db.engine == "duckdb" or found == target) else None
+    """The relation that the engine itself takes `target` for, and no namesake in another letter case."""
+    wanted = [*map(db.fold, target.parts)]
+    return next((r for r in _candidates(db, target.name) if [*map(db.fold, r.parts)] == wanted), None)
+
+
+def recorded(db: Backend, table: Relation) -> Relation:
+    """As `existing`, for a table that a run wrote, and that must still be there."""
+    found = existing(db, table)
+    if found is None:
+        raise PpumError(f"The table {str(table)!r} no longer exists.", "Restore it.", "missing_table")
+    return found
 
 
 def new_relation(db: Backend, name: TableName, beside: Relation | None = None) -> Relation:
@@ -118,7 +119,7 @@ def new_relation(db: Backend, name: TableName, beside: Relation | None = None) -
     *prefix, last = _readings(name)[-1]
     if prefix:
         places = [s for s in schemas if _qualifies(s[0], s[1], prefix)]
-        places.sort(key=lambda s: (not s[3], s[1] != prefix[-1]))
+        places.sort(key=lambda s: (db.fold(s[1]) != db.fold(prefix[-1]), not s[3]))
     else:
         places = [s for s in schemas if beside and s[3] and s[:2] == (beside.database, beside.schema)]
         places += [s for s in schemas if s[2]]
@@ -132,39 +133,6 @@ def new_relation(db: Backend, name: TableName, beside: Relation | None = None) -
         raise PpumError(f"PostgreSQL would cut the name {last!r} short.", "Choose a shorter name.")
     database, schema, is_default, _ = places[0]
     return Relation(database, schema, last, path_rank=0 if is_default else None)
-
-
-def _comment(mark: Mark, table: Relation) -> str:
-    """Tied to the name, so that a table that the user has renamed to keep is no longer ours."""
-    return f"{mark} {zlib.crc32(table.name.lower().encode()):08x}"
-
-
-def require_replaceable(db: Backend, target: Relation, mark: Mark) -> Relation | None:
-    """The earlier output that stands at `target`, if any."""
-    found = existing(db, target)
-    if found and found.comment != _comment(mark, found):
-        remedy = "Choose another name, or drop it yourself."
-        raise PpumError(f"{str(found)!r} exists, and is not a {mark} table.", remedy, "target_not_ours")
-    if found and (views := [name for (name,) in db.all(about(db, "catalog.dependents", found))]):
-        remedy = "Drop the view, or choose another name."
-        raise PpumError(
-            f"The view {some(views)} reads {str(found)!r}, so it cannot be replaced.",
-            remedy,
-            "target_not_ours",
-        )
-    return found
-
-
-def write_table(db: Backend, target: Relation, mark: Mark, query: Sql) -> None:
-    """Create a table, replacing only an earlier output of the same kind, whose grants it keeps."""
-    grants = []
-    if earlier := require_replaceable(db, target, mark):
-        grants = db.all(about(db, "catalog.grants", earlier))
-        db.execute(db.sql("tables.drop", table=earlier.sql))
-    db.execute(db.sql("tables.create", table=target.sql, query=query))
-    db.execute(db.sql("tables.mark", table=target.sql, mark=trusted(_comment(mark, target))))
-    for (statement,) in grants:
-        db.execute(trusted(statement))
 
 
 def identity(db: Backend, table: Relation) -> str:
@@ -217,7 +185,7 @@ def column(table: Relation, columns: Sequence[Column], name: str, argument: str)
         names = [c.name for c in columns]
         raise PpumError(
             f"The table {str(table)!r} has no column {name!r}.",
-            f"{suggestion(name, names)} Set `{argument}` to one of: {', '.join(names)}.".strip(),
+            f"{suggestion(name, names)} Set {option(argument)} to one of: {', '.join(names)}.".strip(),
             "missing_column",
         )
     return found

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from ppum_sql.backends import Backend
 from ppum_sql.backends.base import Staged
 from ppum_sql.backends.text import Sql, fill, ident, joined, trusted
-from ppum_sql.errors import PpumError
+from ppum_sql.errors import PpumError, option
 from ppum_sql.model.arrays import Int64s, Lines, offsets_of
 from ppum_sql.model.result import Edit, Number
 from ppum_sql.store.columns import Column, equal, listed
@@ -174,7 +174,8 @@ def stage_edits(db: Backend, copy: WorkingCopy, units: Int64s, origins: Mapping[
 def not_as_planned(what: str) -> PpumError:
     return PpumError(
         f"The written table is not what was planned: {what}.",
-        "Nothing was changed. Look for a trigger or rule on the table, or a `where` that depends on the quantity.",
+        "Nothing was changed. Look for a trigger or rule on the table, a source that reads the release,"
+        f" or a {option('where')} that depends on the quantity.",
         "not_as_planned",
     )
 

@@ -8,16 +8,19 @@ import numpy as np
 
 from ppum_sql.backends import Backend
 from ppum_sql.backends.text import Sql, fill, ident, joined, trusted
-from ppum_sql.errors import PpumError
+from ppum_sql.errors import PpumError, option, some
 from ppum_sql.model.arrays import Kind
 from ppum_sql.model.source import AnySource, Source
 from ppum_sql.store import catalog, schema
 from ppum_sql.store.columns import Column, equal, listed
+from ppum_sql.store.exports import all_exports
 from ppum_sql.store.layout import Layout
 from ppum_sql.store.release import not_null, released, row_hashes
 from ppum_sql.store.runs import Run, all_runs, on_source
 
-START_OVER = "Pass fresh=True to start over, if the recipient will never hold both releases."
+
+def start_over() -> str:
+    return f"Pass {option('fresh', True)} to start over, if the recipient will never hold both releases."
 
 
 def _lineage(runs: list[Run]) -> list[Run]:
@@ -63,6 +66,7 @@ class History:
     beneath: tuple[int, ...] = ()  # the runs in place, not handed over, whose edits the source holds
     frozen: Sql | None = None  # the keys of the baskets that may not change
     pending: Sql | None = None  # the edits to replay
+    lineage: tuple[Run, ...] = ()  # the runs that handed those over
 
 
 def _edits_of(db: Backend, layout: Layout, runs: list[Run]) -> Sql:
@@ -106,7 +110,7 @@ def _require_no_stray_edits(db: Backend, layout: Layout, lineage: list[Run], ben
         edited = db.sql("history.overlap", frozen=frozen, rows=_edits_of(db, layout, [run]), same_basket=same)
         if run.purged or db.one(edited)[0]:
             cause = f"Run {run.run_id} has edited baskets that run {unknown[0].run_id} handed over unedited."
-            raise PpumError(cause, f"Undo run {run.run_id}. {START_OVER}", "earlier_release")
+            raise PpumError(cause, f"Undo run {run.run_id}. {start_over()}", "earlier_release")
 
 
 def _require_no_lost_edits(db: Backend, layout: Layout, lineage: list[Run], pending: Sql) -> None:
@@ -125,7 +129,10 @@ def _require_no_lost_edits(db: Backend, layout: Layout, lineage: list[Run], pend
         if changed := db.one(query)[0]:
             cause = f"Run {run.run_id} was handed over and then purged, so its edits cannot be repeated."
             raise PpumError(
-                cause, f"Leave its baskets out with `where`. {START_OVER}", "earlier_release", changed
+                cause,
+                f"Leave its baskets out with {option('where')}. {start_over()}",
+                "earlier_release",
+                changed,
             )
 
 
@@ -142,12 +149,27 @@ def history_of(db: Backend, layout: Layout, source: AnySource, runs: list[Run], 
             cause = (
                 f"Run {run.run_id} edited this table by other key columns, or for another kind of pattern."
             )
-            raise PpumError(cause, START_OVER, "earlier_release")
+            raise PpumError(cause, start_over(), "earlier_release")
     _require_no_stray_edits(db, layout, lineage, beneath)
     pending = _edits_of(db, layout, lineage)
     if any(run.purged for run in lineage):
         _require_no_lost_edits(db, layout, lineage, pending)
-    return replace(history, frozen=_baskets(db, layout, lineage), pending=pending)
+    return replace(history, frozen=_baskets(db, layout, lineage), pending=pending, lineage=tuple(lineage))
+
+
+def exports_holding(db: Backend, layout: Layout, history: History, baskets: Sql) -> str:
+    """A sentence that names the exports in which any of the given baskets first left, if there are any."""
+    if not history.lineage:
+        return ""
+    keys, runs = _typed(db, layout, list(layout.keys)), _ids(db, list(history.lineage))
+    query = db.sql(
+        "history.first_left_in", keys=keys, runs=runs, rows=baskets, same_basket=equal(layout.keys, "r", "f")
+    )
+    paths = {export.run_id: f" ({export.path})" for export in reversed(all_exports(db))}
+    names = [f"run {run_id}{paths.get(run_id, '')}" for (run_id,) in db.all(query)]
+    return f" Baskets that hold it were handed over in the export of {some(names)}. {start_over()}" * bool(
+        names
+    )
 
 
 def hand_over(db: Backend, run: Run) -> None:

@@ -200,7 +200,7 @@ def edit_in_place(db: Backend, layout: Layout, edits: Edits, run_id: int) -> Hea
 def undo_edits(db: Backend, run: Run) -> None:
     """Put back every row of a run in place, unless any has changed since."""
     assert run.journal is not None
-    table = catalog.relation(db, run.release.parts)
+    table = catalog.recorded(db, run.release)
     journal = _Journal(db, run.run_id, table, catalog.columns_of(db, table), run.journal)
     journal.require_columns()
     with guarded(db, table, journal.table_columns):

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from typing import Any
 
 from ppum_sql.backends import Backend
 from ppum_sql.backends.text import Sql, fill, ident, is_sendable, joined, trusted
-from ppum_sql.errors import PpumError
+from ppum_sql.errors import PpumError, option
 from ppum_sql.model.arrays import Kind
 from ppum_sql.model.findings import Findings
 from ppum_sql.model.source import AnySource, SequenceSource, Source, TableName, names
@@ -48,6 +49,7 @@ class Layout:
     default_profit: Decimal | None
     where: Sql
     editable: Sql
+    withholds_profit: bool = False  # there is a per-row profit, and `keep` does not name it
     extra: tuple[Sql, ...] = ()  # further entries of the select list
     substitute: Sql | None = None  # a query that stands in for the table's rows
 
@@ -68,8 +70,13 @@ class Layout:
 
     @property
     def columns(self) -> list[Column]:
-        """The released columns, in their order."""
+        """The columns that are read, in their order."""
         return [*self.group, *filter(None, [self.qty, self.profit]), *self.keep, *self.scale]
+
+    @property
+    def released(self) -> list[Column]:
+        """The columns that leave."""
+        return [column for column in self.columns if column != self.profit or not self.withholds_profit]
 
     def rows(self, db: Backend) -> Sql:
         """The rows that pass `where`, under our aliases, with `counted` and `editable`."""
@@ -93,7 +100,9 @@ class Layout:
 
     def over(self, table: Relation) -> Layout:
         """The same roles over a release, whose rows have passed `where` already."""
-        return replace(self, table=table, where=TRUE, editable=TRUE, extra=(), substitute=None)
+        profit = None if self.withholds_profit else self.profit
+        changes: dict[str, Any] = {"where": TRUE, "editable": TRUE, "extra": (), "substitute": None}
+        return replace(self, table=table, profit=profit, withholds_profit=False, **changes)
 
 
 def table_name(source: AnySource) -> TableName:
@@ -149,7 +158,7 @@ def _predicate(db: Backend, table: Relation, text: object, argument: str, findin
         db.try_query(db.sql("source.try_predicate", table=table.sql, predicate=predicate))
     except PpumError as error:
         remedy = f"Give an SQL condition on the columns of {str(table)!r}."
-        findings.add("error", "bad_predicate", f"`{argument}` does not work. {error.cause}", remedy)
+        findings.add("error", "bad_predicate", f"{option(argument)} does not work. {error.cause}", remedy)
     return predicate
 
 
@@ -157,7 +166,10 @@ def _default_profit(source: AnySource, findings: Findings) -> Decimal | None:
     number = exact(source.default_profit)
     if number is None and source.default_profit is not None:
         findings.add(
-            "error", "bad_argument", f"default_profit is {source.default_profit!r}.", "Give a number."
+            "error",
+            "bad_argument",
+            f"{option('default_profit')} is {source.default_profit!r}.",
+            "Give a number.",
         )
     return number
 
@@ -165,7 +177,7 @@ def _default_profit(source: AnySource, findings: Findings) -> Decimal | None:
 def _require_one_role_each(roles: Sequence[Column], findings: Findings) -> None:
     taken = [column.name for column in roles]
     for name in sorted({name for name in taken if taken.count(name) > 1}):
-        remedy = "Name each column once, and leave keys, quantity and profit out of `scale`."
+        remedy = f"Name each column once, and leave keys, quantity and profit out of {option('scale')}."
         findings.add("error", "column_twice", f"The column {name!r} is given two roles.", remedy)
 
 
@@ -184,7 +196,7 @@ def resolve(db: Backend, source: AnySource, kind: Kind, findings: Findings) -> L
     priced = kind is not Kind.FREQUENT_SEQUENCES
     if (named := getattr(source, "profits", None)) is not None and (priced or source.label):
         with findings.catching():
-            hint = "If each row has its own profit, pass profits=None (--row-profits)."
+            hint = f"If each row has its own profit, pass {option('profits', None)}."
             prices = _Picker(db, catalog.relation(db, named, "profits table", hint), findings)
     if main is None:
         return None
@@ -210,7 +222,8 @@ def resolve(db: Backend, source: AnySource, kind: Kind, findings: Findings) -> L
         labels = Lookup(holder.table, key, label) if key and label else None
     scale = main.several(source.scale, "scale", "s{}", number=True)
     roles = [*keys, *filter(None, [pos, item, qty, profit])]
-    keep = [c for c in main.several(source.keep, "keep", "x{}") if c.name not in [r.name for r in roles]]
+    kept = main.several(source.keep, "keep", "x{}")
+    keep = [column for column in kept if column.name not in [role.name for role in roles]]
     _require_one_role_each([*roles, *keep, *scale], findings)
     where = _predicate(db, main.table, source.where, "where", findings)
     editable = _predicate(db, main.table, source.editable, "editable", findings)
@@ -234,6 +247,7 @@ def resolve(db: Backend, source: AnySource, kind: Kind, findings: Findings) -> L
         default_profit=default_profit,
         where=where,
         editable=editable,
+        withholds_profit=profit is not None and profit.name not in [column.name for column in kept],
     )
 
 
@@ -244,6 +258,13 @@ def layout_of(db: Backend, source: AnySource, kind: Kind) -> Layout:
     findings.raise_errors()
     assert layout is not None
     return layout
+
+
+def stored_layout(db: Backend, source: AnySource, table: Relation, kind: Kind) -> Layout:
+    """The layout of a stored source over a table, which may have left its per-row profit behind."""
+    if source.profit and catalog.find_column(catalog.columns_of(db, table), source.profit) is None:
+        source = replace(source, profit="")
+    return layout_of(db, with_table(source, table.parts), kind)
 
 
 def pinned(source: AnySource, layout: Layout) -> AnySource:
@@ -258,7 +279,7 @@ def pinned(source: AnySource, layout: Layout) -> AnySource:
         with_table(source, (layout.table.schema, layout.table.name)),
         item=layout.item.name,
         profit=layout.profit.name if layout.profit else "",
-        keep=tuple(c.name for c in layout.keep),
+        keep=tuple(c.name for c in layout.released if c == layout.profit or c in layout.keep),
         scale=tuple(c.name for c in layout.scale),
         default_profit=None if layout.default_profit is None else str(layout.default_profit),
         profits=None,

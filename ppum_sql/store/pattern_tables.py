@@ -10,6 +10,7 @@ from ppum_sql.model.arrays import Int64s, Kind, PatternSet, owners
 from ppum_sql.model.source import TableName
 from ppum_sql.store import catalog
 from ppum_sql.store.items import Items
+from ppum_sql.store.outputs import Mark, earlier_output, write_table
 
 
 def staged_entries(db: Backend, patterns: PatternSet, ids: Int64s) -> Sql:
@@ -36,4 +37,5 @@ def write_patterns(db: Backend, name: TableName, items: Items, patterns: Pattern
         elements=trusted("" if kind is Kind.ITEMSETS else "e.elements,"),
         utility=utility,
     )
-    catalog.write_table(db, catalog.new_relation(db, name), catalog.Mark.PATTERNS, query)
+    target = catalog.new_relation(db, name)
+    write_table(db, target, earlier_output(db, target, Mark.PATTERNS), Mark.PATTERNS, query)

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from ppum_sql.backends import Backend
 from ppum_sql.backends.text import Sql, fill, joined, trusted
+from ppum_sql.errors import PpumError
 from ppum_sql.model.findings import Finding, Findings
 from ppum_sql.store import catalog
-from ppum_sql.store.catalog import Mark, Relation
+from ppum_sql.store.catalog import Relation
 from ppum_sql.store.columns import Column, Family, ascending, fingerprint, listed
-from ppum_sql.store.layout import Layout, layout_of, with_table
+from ppum_sql.store.layout import Layout, stored_layout
+from ppum_sql.store.outputs import Mark, write_table
 from ppum_sql.store.positions import is_counter
 from ppum_sql.store.runs import Run, on_source
 from ppum_sql.store.survey import used_places
@@ -57,7 +60,7 @@ def note_positions(db: Backend, source: Layout, runs: list[Run], fresh: bool, fi
 
 
 def _sorted(db: Backend, layout: Layout, source: Layout, renumber: bool) -> Sql:
-    values = {column: column.of("r") for column in layout.columns}
+    values = {column: column.of("r") for column in layout.released}
     if renumber and layout.pos and layout.pos.is_number and not used_places(db, source, layout.pos):
         values[layout.pos] = db.sql(
             "release.renumbered",
@@ -70,15 +73,20 @@ def _sorted(db: Backend, layout: Layout, source: Layout, renumber: bool) -> Sql:
         "release.sorted",
         columns=joined(column.restored(value) for column, value in values.items()),
         rows=layout.rows(db),
-        order=ascending(db, (column.sortable(db, "r") for column in layout.columns)),
+        order=ascending(db, (column.sortable(db, "r") for column in layout.released)),
     )
 
 
 def write_release(
-    db: Backend, edited: Layout, source: Layout, target: Relation, findings: Findings
+    db: Backend,
+    edited: Layout,
+    source: Layout,
+    target: Relation,
+    earlier: Relation | None,
+    findings: Findings,
 ) -> Layout:
-    """Write a new table, so that neither its row order nor its system columns mark an edit."""
-    catalog.write_table(db, target, Mark.RELEASE, _sorted(db, edited, source, _renumbers(findings)))
+    """Write every row anew, so that neither its row order nor its system columns mark an edit."""
+    write_table(db, target, earlier, Mark.RELEASE, _sorted(db, edited, source, _renumbers(findings)))
     return source.over(target)
 
 
@@ -107,7 +115,7 @@ def digest(db: Backend, layout: Layout) -> tuple[int, str]:
 
 def _layout(db: Backend, run: Run) -> Layout:
     source = run.source if run.in_place else replace(run.source, where=None)
-    return layout_of(db, with_table(source, run.release.parts), run.kind)
+    return stored_layout(db, source, catalog.recorded(db, run.release), run.kind)
 
 
 def released(db: Backend, run: Run) -> Released:
@@ -118,3 +126,19 @@ def released(db: Backend, run: Run) -> Released:
 def is_intact(db: Backend, run: Run) -> bool:
     """Whether the run's table still holds exactly the rows that it was left with."""
     return digest(db, _layout(db, run)) == (run.release_rows, run.release_digest)
+
+
+def earlier_release(db: Backend, target: Relation, runs: list[Run]) -> Relation | None:
+    """What stands at `target`, which must be a release.
+
+    A dump may lose the mark. The table is then known by holding just what a run left in it.
+    """
+    found = catalog.existing(db, target)
+    if found is None or found.comment == Mark.RELEASE.comment(found):
+        return found
+    for run in [run for run in runs if not run.in_place and run.release == found and found.is_table][-1:]:
+        with suppress(PpumError):
+            layout = _layout(db, run)
+            if len(layout.columns) == len(layout.table_columns) and is_intact(db, run):
+                return found
+    raise Mark.RELEASE.refusal(found)

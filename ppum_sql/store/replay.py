@@ -16,7 +16,7 @@ from ppum_sql.errors import HidingError
 from ppum_sql.model.arrays import Int64s, Kind
 from ppum_sql.store.columns import equal
 from ppum_sql.store.edits import Origin
-from ppum_sql.store.history import START_OVER, History
+from ppum_sql.store.history import History, start_over
 from ppum_sql.store.lines import WorkingCopy
 
 Origins = dict[int, Origin]
@@ -88,7 +88,7 @@ def replay(db: Backend, copy: WorkingCopy, history: History) -> tuple[Int64s, Or
             raise HidingError(
                 f"A row of item {copy.items.texts[copy.lines.items[first]]!r} that run {edits[-1].run_id} edited and"
                 f" handed over (edit {edits[-1].edit_id} in ppum.changes) has changed since.",
-                f"Restore that row. {START_OVER}",
+                f"Restore that row. {start_over()}",
                 "earlier_release",
             )
     return units, origins

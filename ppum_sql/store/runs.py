@@ -10,15 +10,15 @@ from typing import Any
 
 from ppum_sql.backends import Backend
 from ppum_sql.backends.text import fill, ident, joined
-from ppum_sql.errors import PpumError, whole_number
+from ppum_sql.errors import PpumError, option, some, whole_number
 from ppum_sql.model.arrays import Kind
 from ppum_sql.model.findings import Finding
 from ppum_sql.model.source import AnySource, SequenceSource, Source
 from ppum_sql.model.threshold import Threshold
-from ppum_sql.store import schema
+from ppum_sql.store import catalog, schema
 from ppum_sql.store.catalog import Relation
 
-_SECRET_TABLES = ("items", "spellings", "patterns", "secrets", "supersets", "edits", "exports")
+_SECRET_TABLES = ("items", "spellings", "patterns", "secrets", "supersets", "edits", "exports", "row_profits")
 
 
 @dataclass(frozen=True)
@@ -108,12 +108,16 @@ def all_runs(db: Backend) -> list[Run]:
     return [_parsed(dict(zip(_COLUMNS, row, strict=True)), database) for database, *row in rows]
 
 
+def default_release(table: str) -> str:
+    return f"{table}_sanitized"
+
+
 def on_source(runs: list[Run], identity: str) -> list[Run]:
     return [run for run in runs if run.source_identity == identity]
 
 
 def numbered(runs: list[Run], run_id: object) -> Run:
-    number = whole_number(run_id, "run_id")
+    number = whole_number(run_id, option("run_id"))
     for run in runs:
         if run.run_id == number:
             return run
@@ -127,12 +131,29 @@ def get_run(db: Backend, run_id: int | None = None) -> Run:
     if run_id is None and not standing:
         raise PpumError("This database has no run that stands.", "Run `sanitize` first.", "no_such_run")
     run = standing[-1] if run_id is None else numbered(runs, run_id)
-    if run.purged or run.undone:
-        state = "purged" if run.purged else "undone"
-        raise PpumError(
-            f"Run {run.run_id} was {state}.", "Name another run, or sanitize again.", f"run_{state}"
-        )
+    remedy = "Name another run, or sanitize again."
+    if run.purged:
+        raise PpumError(f"Run {run.run_id} was purged.", remedy, "run_purged")
+    if run.undone:
+        raise PpumError(f"Run {run.run_id} was undone.", remedy, "run_undone")
     return run
+
+
+def require_one_release(db: Backend) -> None:
+    """Which of several releases is meant cannot be guessed: they may be for different recipients.
+
+    A table's runs in place and those into its default release are one release, since neither names anyone.
+    """
+    latest: dict[object, Run] = {}
+    for run in all_runs(db):
+        if not run.undone and (table := catalog.existing(db, run.release)):
+            is_unnamed = run.in_place or run.release_table == default_release(run.source_table)
+            latest[run.source_identity if is_unnamed else table] = run
+    standing = {run.release: run for run in sorted(latest.values(), key=lambda run: run.run_id)}.values()
+    names = [f"{run.release_table!r} (run {run.run_id})" for run in standing if not run.purged]
+    if len(names) > 1:
+        cause = f"This database has several releases: {some(names)}."
+        raise PpumError(cause, f"Choose one with {option('run_id')}.", "several_releases", len(names))
 
 
 def insert(db: Backend, run: Run) -> None:

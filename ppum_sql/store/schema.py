@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ppum_sql.backends import Backend
-from ppum_sql.backends.text import SQL_HOME, script, trusted
+from ppum_sql.backends.text import SQL_HOME, script
 from ppum_sql.errors import PpumError
 from ppum_sql.store.catalog import Relation
 
@@ -64,10 +64,10 @@ def prepare(db: Backend) -> None:
             for statement in script(path):
                 db.execute(statement)
         make_private(db, schema_is_new=is_new)
+    db.execute_each(db.sql("runs.replica_identities"))
     db.execute(db.sql("runs.set_version", version=VERSION))
 
 
 def make_private(db: Backend, table: str | None = None, schema_is_new: bool = False) -> None:
     """Revoke what default privileges granted on one new table of the schema, or on all."""
-    for (statement,) in db.all(db.sql("runs.grants", table=table, schema_is_new=schema_is_new)):
-        db.execute(trusted(statement))
+    db.execute_each(db.sql("runs.grants", table=table, schema_is_new=schema_is_new))

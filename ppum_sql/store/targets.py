@@ -8,7 +8,7 @@ from typing import Any
 
 from ppum_sql.backends import Backend
 from ppum_sql.backends.text import fill, is_sendable, joined, trusted
-from ppum_sql.errors import PpumError, some, suggestion
+from ppum_sql.errors import PpumError, option, some, suggestion
 from ppum_sql.model.arrays import Kind, PatternSet
 from ppum_sql.store import catalog
 from ppum_sql.store.columns import ascending
@@ -25,7 +25,7 @@ def _members(given: object, role: str, kind: Kind) -> list[Any]:
     if isinstance(given, str | bytes | Mapping) or not isinstance(given, Iterable):
         example = '[("A", "B"), ("C",)]' if kind is Kind.ITEMSETS else '[[("a",), ("b", "c")]]'
         raise PpumError(
-            f"`{role}` has {given!r} where a list belongs.",
+            f"{option(role)} has {given!r} where a list belongs.",
             f"Give a list of {'itemsets' if kind is Kind.ITEMSETS else 'sequences of elements'}, as in {example}.",
             "bad_patterns",
         )
@@ -40,7 +40,7 @@ def _from_list(given: object, role: str, kind: Kind) -> Nested:
         pattern = listed if mined is None else listed.items if kind is Kind.ITEMSETS else mined
         if kind is not Kind.ITEMSETS and isinstance(pattern, set | frozenset):
             raise PpumError(
-                f"A sequence in `{role}` is a set, which has no order.", "Give a list.", "bad_patterns"
+                f"A sequence in {option(role)} is a set, which has no order.", "Give a list.", "bad_patterns"
             )
         patterns.append([])
         for element in [pattern] if kind is Kind.ITEMSETS else _members(pattern, role, kind):
@@ -53,7 +53,7 @@ def _from_list(given: object, role: str, kind: Kind) -> Nested:
 
 def _from_table(db: Backend, name: str, role: str, kind: Kind) -> Nested:
     """A row per item, or a row per pattern as `Patterns.to_table` writes it."""
-    table = catalog.relation(db, name, f"`{role}` table")
+    table = catalog.relation(db, name, f"{option(role)} table")
     columns = catalog.columns_of(db, table)
     ids = ["itemset_id", "pattern_id", "sequence_id"]
     wide = catalog.find_column(columns, "items") and not catalog.find_column(columns, "item")
@@ -94,11 +94,11 @@ def listed_patterns(db: Backend, given: object, role: str, kind: Kind) -> Nested
     """Patterns as lists of elements of the user's item values, from a list or the name of a table."""
     patterns = _from_table(db, given, role, kind) if isinstance(given, str) else _from_list(given, role, kind)
     if not all(pattern and all(pattern) for pattern in patterns):
-        raise PpumError(f"`{role}` holds an empty pattern or element.", "Remove it.", "bad_patterns")
+        raise PpumError(f"{option(role)} holds an empty pattern or element.", "Remove it.", "bad_patterns")
     entries = sum(len(element) for pattern in patterns for element in pattern)
     if entries > MAX_ENTRIES or any(len(pattern) > MAX_ELEMENTS for pattern in patterns):
         raise PpumError(
-            f"`{role}` is past the limit of {MAX_ENTRIES:,} items in all, or {MAX_ELEMENTS} elements in a sequence.",
+            f"{option(role)} is past the limit of {MAX_ENTRIES:,} items, or {MAX_ELEMENTS} elements in a sequence.",
             "List fewer or shorter patterns.",
             "too_large",
         )
@@ -128,8 +128,9 @@ def encode(db: Backend, items: Items, patterns: Nested, role: str) -> PatternSet
             codes[key] = code
     if unknown:
         raise PpumError(
-            f"`{role}` names items that are in neither the table nor its profits: {some(unknown)}.",
-            suggestion(str(values[unknown[0]]), items.texts) or "Check their spelling, and `where`.",
+            f"{option(role)} names items that are in neither the table nor its profits: {some(unknown)}.",
+            suggestion(str(values[unknown[0]]), items.texts)
+            or f"Check their spelling, and {option('where')}.",
             "unknown_item",
             len(unknown),
         )

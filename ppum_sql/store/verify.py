@@ -3,20 +3,24 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from itertools import groupby
 
 import numpy as np
 
 from ppum_sql.backends import Backend
-from ppum_sql.model.arrays import Kind, PatternSet
+from ppum_sql.errors import PpumError
+from ppum_sql.model.arrays import Bools, Kind, PatternSet
 from ppum_sql.model.findings import Findings
 from ppum_sql.model.result import Status
 from ppum_sql.model.source import AnySource, SequenceSource, TableName
 from ppum_sql.model.threshold import Threshold
-from ppum_sql.store import catalog
-from ppum_sql.store.layout import layout_of, with_table
+from ppum_sql.store import catalog, schema
+from ppum_sql.store.items import Items
+from ppum_sql.store.layout import Layout, stored_layout
 from ppum_sql.store.measure import measured, statuses
 from ppum_sql.store.positions import OwnOrder, in_own_order
+from ppum_sql.store.row_profits import FIRST_VERSION, RowProfits, are_stored, store_profits
 from ppum_sql.store.runs import Run
 from ppum_sql.store.spellings import other_spellings, respelled
 from ppum_sql.store.survey import share_base, survey
@@ -35,6 +39,20 @@ class Secrets:
     profits: dict[str, str]
     spellings: dict[str, str]
     order: OwnOrder | None
+    row_profits: RowProfits | None  # for a table without the per-row profit column
+
+    @property
+    def items(self) -> set[str]:
+        return {item for pattern in self.patterns for element in pattern for item in element}
+
+    def coded(self, items: Items) -> tuple[PatternSet, Bools]:
+        """The patterns in a table's codes, and which of them have only items that it knows."""
+        codes = {item: code for item in self.items if (code := items.code(item)) is not None}
+        present = [all(item in codes for element in pattern for item in element) for pattern in self.patterns]
+        coded = [
+            [[codes.get(item, 0) for item in element] for element in pattern] for pattern in self.patterns
+        ]
+        return PatternSet.of(coded), np.array(present, np.bool_)
 
 
 def _own_order(db: Backend, run: Run) -> OwnOrder | None:
@@ -47,7 +65,8 @@ def _own_order(db: Backend, run: Run) -> OwnOrder | None:
     return None
 
 
-def secrets_of(db: Backend, run: Run) -> Secrets:
+def secrets_of(db: Backend, run: Run, origin: Run | None = None) -> Secrets:
+    """`origin` is the run whose rows are to be tested, if that is another."""
     rows = db.all(db.sql("runs.sensitive_patterns", run_id=run.run_id))
     patterns = [
         [
@@ -59,35 +78,61 @@ def secrets_of(db: Backend, run: Run) -> Secrets:
     profits = db.mapping(db.sql("runs.profits", run_id=run.run_id))
     spellings = db.mapping(db.sql("runs.spellings", run_id=run.run_id))
     table, names = (run.database, run.source_identity), [row[0] for row in rows]
-    order = _own_order(db, run)
+    origin, apart = origin or run, None
+    if run.source.profit and schema.installed(db) >= FIRST_VERSION:
+        apart = RowProfits(db, [origin.run_id, run.run_id], origin.places)
     return Secrets(
-        run.kind, run.source, table, run.given_threshold, names, patterns, profits, spellings, order
+        run.kind,
+        run.source,
+        table,
+        run.given_threshold,
+        names,
+        patterns,
+        profits,
+        spellings,
+        _own_order(db, run),
+        apart,
     )
+
+
+def _surveyed(db: Backend, layout: Layout, profits: dict[str, str]) -> Items:
+    findings = Findings()
+    items = survey(db, layout, findings, profits)
+    findings.raise_errors()
+    return items
+
+
+def keep_row_profits(db: Backend, run: Run, layout: Layout) -> None:
+    """Before rows leave without the profit column that the run's table has."""
+    if layout.withholds_profit and not are_stored(db, run.run_id):
+        items = _surveyed(db, layout, {})
+        patterns, present = secrets_of(db, run).coded(items)
+        store_profits(db, run.run_id, items, layout, patterns.take(present))
 
 
 def exposure(db: Backend, table_name: TableName, secrets: Secrets) -> list[Status]:
     """Measure every sensitive pattern in a table that has the release's columns."""
     table = catalog.relation(db, table_name)
-    source = replace(with_table(secrets.source, table_name), keep=(), scale=())
+    source, threshold, involved = replace(secrets.source, keep=(), scale=()), secrets.threshold, secrets.items
     if (db.database, catalog.identity(db, table)) != secrets.source_identity:
         source = replace(source, where=None)
-    involved = {item for pattern in secrets.patterns for element in pattern for item in element}
-    if source.default_profit is None and not secrets.threshold.is_share and involved <= set(secrets.profits):
+    if source.default_profit is None and not threshold.is_share and involved <= set(secrets.profits):
         source = replace(source, default_profit=0)  # items that have appeared since cannot matter
-    layout = in_own_order(db, layout_of(db, source, secrets.kind), secrets.order)
+    layout = in_own_order(db, stored_layout(db, source, table, secrets.kind), secrets.order)
     spellings = other_spellings(db, layout, sorted({*involved, *secrets.profits})) | secrets.spellings
-    layout, findings = respelled(db, layout, spellings), Findings()
-    items = survey(db, layout, findings, secrets.profits)
-    findings.raise_errors()
-    codes = {item: code for item in involved if (code := items.code(item)) is not None}
-    present = np.array(
-        [all(item in codes for e in pattern for item in e) for pattern in secrets.patterns], np.bool_
-    )
-    coded = [
-        [[codes.get(item, 0) for item in element] for element in pattern] for pattern in secrets.patterns
-    ]
-    patterns = PatternSet.of(coded)
+    if source.profit and not layout.profit and secrets.kind is not Kind.FREQUENT_SEQUENCES:
+        if secrets.row_profits is None:
+            cause = f"The table {str(table)!r} has no column {source.profit!r}."
+            raise PpumError(cause, "Its patterns cannot be measured without their profits.", "missing_column")
+        if threshold.is_share:
+            counted = _surveyed(db, replace(respelled(db, layout, spellings), default_profit=Decimal(0)), {})
+            threshold = Threshold(threshold.exact_at(secrets.row_profits.total(counted)))
+        variants = {spelling for spelling, item in spellings.items() if item in involved}
+        layout = secrets.row_profits.restored(db, layout, involved | variants)
+    layout = respelled(db, layout, spellings)
+    items = _surveyed(db, layout, secrets.profits)
+    patterns, present = secrets.coded(items)
     found = measured(db, items, layout, patterns.take(present))
     patterns.utility[present], patterns.support[present] = found.utility, found.support
-    total = share_base(db, items) if secrets.threshold.is_share else 0
-    return statuses(secrets.names, patterns, secrets.threshold.scaled(items.places).at(total), items.places)
+    total = share_base(db, items) if threshold.is_share else 0
+    return statuses(secrets.names, patterns, threshold.scaled(items.places).at(total), items.places)

@@ -1,8 +1,9 @@
 -- Looking up tables and columns in DuckDB.
 
 -- name: relations
--- Tables and views with one of two names, in any case. Output: database, schema, name, whether it is a
--- table, comment, its place on the search path (NULL if it is not on it), and whether plain_columns will do.
+-- Tables and views that may have one of two names. Python compares them, since lower() follows the locale.
+-- Output: database, schema, name, whether it is a table, comment, its place on the search path (NULL if it is
+-- not on it), and whether plain_columns will do.
 SELECT database_name, schema_name, name, is_table, comment,
        CASE WHEN database_name = 'temp' THEN 0
             WHEN in_search_path(database_name, schema_name)
@@ -14,7 +15,7 @@ FROM (
     UNION ALL
     SELECT database_name, schema_name, view_name, false, comment, sql FROM duckdb_views() WHERE NOT internal
 )
-WHERE {whole} IS NULL OR lower(name) IN (lower({whole}), lower({last}));
+WHERE {whole} IS NULL OR length(name) IN (length({whole}), length({last}));
 
 -- name: schemas
 -- Output: database, schema, whether it is the default, and whether a run may create tables in it.
@@ -51,10 +52,9 @@ WHERE (database_name, schema_name, table_name) = ({database}, {schema}, {name});
 -- name: keywords
 SELECT keyword_name FROM duckdb_keywords() WHERE keyword_category <> 'unreserved';
 
--- name: dependents
--- The views that would block dropping a table. In DuckDB none does.
+-- name: missing_privileges
+-- DuckDB has neither roles nor replication.
 SELECT '' WHERE false;
 
--- name: grants
--- The statements that give a new table the privileges of the one that it replaces. DuckDB has no roles.
+-- name: publications
 SELECT '' WHERE false;

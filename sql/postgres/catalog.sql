@@ -7,7 +7,7 @@ FROM pg_class AS c JOIN pg_namespace AS n ON n.oid = c.relnamespace
 WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND NOT pg_is_other_temp_schema(n.oid)
   AND n.nspname NOT IN ('pg_catalog', 'information_schema')
   AND (CAST({whole} AS TEXT) IS NULL
-       OR lower(c.relname) IN (lower(CAST({whole} AS TEXT)), lower(CAST({last} AS TEXT))));
+       OR length(c.relname) IN (length(CAST({whole} AS TEXT)), length(CAST({last} AS TEXT))));
 
 -- name: schemas
 SELECT current_database(), nspname, coalesce(nspname = current_schema(), false),
@@ -50,19 +50,50 @@ UNION
 SELECT 'deferred_trigger', tgname FROM pg_trigger
 WHERE NOT tgisinternal AND tgenabled <> 'D' AND tgdeferrable AND tgrelid IN (SELECT oid FROM family)
 UNION
+SELECT 'no_replica_identity', pubname
+FROM pg_class AS c
+JOIN pg_publication_tables AS t ON t.tablename = c.relname AND to_regnamespace(quote_ident(t.schemaname)) = c.relnamespace
+JOIN pg_publication USING (pubname)
+WHERE c.oid IN (SELECT oid FROM family) AND (pubupdate OR pubdelete)
+  AND c.relreplident <> 'f' AND NOT EXISTS (
+      SELECT 1 FROM pg_index WHERE indrelid = c.oid AND (indisreplident OR (indisprimary AND c.relreplident = 'd'))
+  )
+UNION
 SELECT 'inheriting_table', CAST(CAST(oid AS regclass) AS TEXT) FROM pg_class
 WHERE oid IN (SELECT oid FROM family) AND oid <> CAST({quoted} AS regclass) AND NOT relispartition;
 
 -- name: keywords
 SELECT word FROM pg_get_keywords() WHERE catcode <> 'U';
 
--- name: dependents
-SELECT DISTINCT CAST(CAST(r.ev_class AS regclass) AS TEXT)
-FROM pg_depend AS d JOIN pg_rewrite AS r ON r.oid = d.objid AND d.classid = CAST('pg_rewrite' AS regclass)
-WHERE d.refobjid = CAST({quoted} AS regclass);
+-- name: missing_privileges
+-- What a run needs and this role lacks, each as a phrase. The target is the release, or the table to edit.
+WITH target AS (
+    SELECT n.oid AS schema, c.oid, c.relowner FROM pg_namespace AS n
+    LEFT JOIN pg_class AS c ON c.relnamespace = n.oid AND c.relname = {name}
+    WHERE n.nspname = {schema}
+), private AS (
+    SELECT oid FROM pg_namespace WHERE nspname = 'ppum'
+)
+SELECT 'TEMPORARY on the database' WHERE NOT has_database_privilege(current_database(), 'TEMPORARY')
+UNION ALL
+SELECT 'CREATE on the database, or an empty schema ppum of its own'
+WHERE NOT coalesce(
+    (SELECT has_schema_privilege(oid, 'CREATE') FROM private), has_database_privilege(current_database(), 'CREATE')
+)
+UNION ALL
+SELECT format('CREATE on the schema %s', CAST(schema AS regnamespace)) FROM target
+WHERE oid IS NULL AND NOT has_schema_privilege(schema, 'CREATE')
+UNION ALL
+SELECT format('ownership of %s', CAST(oid AS regclass)) FROM target
+WHERE NOT {in_place} AND NOT pg_has_role(relowner, 'USAGE')
+UNION ALL
+SELECT format('%s on %s', privilege, CAST(oid AS regclass))
+FROM target, unnest(ARRAY['UPDATE', 'DELETE', 'INSERT']) AS privilege
+WHERE {in_place} AND NOT CASE WHEN privilege = 'DELETE' THEN has_table_privilege(oid, privilege)
+                              ELSE has_any_column_privilege(oid, privilege) END;
 
--- name: grants
-SELECT format('GRANT %s ON TABLE %s TO %s', a.privilege_type, CAST({quoted} AS TEXT),
-              CASE WHEN a.grantee = 0 THEN 'PUBLIC' ELSE CAST(CAST(a.grantee AS regrole) AS TEXT) END)
-FROM pg_class AS c, aclexplode(c.relacl) AS a
-WHERE c.oid = CAST(CAST({quoted} AS TEXT) AS regclass) AND a.grantee <> c.relowner;
+-- name: publications
+-- Those that send the ppum schema to another server, or will once it exists.
+SELECT pubname FROM pg_publication AS p
+WHERE puballtables OR EXISTS (SELECT 1 FROM pg_publication_tables AS t WHERE t.pubname = p.pubname AND schemaname = 'ppum')
+ORDER BY 1;

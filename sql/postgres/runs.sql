@@ -15,5 +15,11 @@ FROM (
 ) AS granted
 WHERE grantee <> owner;
 
+-- name: replica_identities
+-- The statements without which a publication of all tables would forbid updates and deletes in the schema.
+SELECT format('ALTER TABLE ppum.%I REPLICA IDENTITY FULL', relname) FROM pg_class
+WHERE relnamespace = CAST('ppum' AS regnamespace) AND relkind = 'r' AND relreplident = 'd'
+  AND relname !~ '^journal_' AND NOT relhasindex;
+
 -- name: may_read
 SELECT has_schema_privilege('ppum', 'USAGE');

@@ -20,14 +20,16 @@ SELECT pg_try_advisory_xact_lock(1886418285);
 SELECT pg_advisory_xact_lock(1886418285);
 
 -- name: adjust_settings
--- Hidden rows become an error, and values print the same way in every session. Staged arrays have no
--- statistics, so only hash joins are safe. Output: name, old value, new value.
+-- Hidden rows become an error, and values and types print the same way in every session. The session is idle
+-- while Python plans. Staged arrays have no statistics, so only hash joins are safe.
+-- Output: name, old value, new value.
 WITH old AS MATERIALIZED (
     SELECT name, value, current_setting(name) AS was
     FROM (VALUES
         ('row_security', 'off'), ('DateStyle', 'ISO'), ('IntervalStyle', 'postgres'),
         ('extra_float_digits', '1'), ('bytea_output', 'hex'), ('jit', 'off'),
-        ('default_statistics_target', '10'),
+        ('array_nulls', 'on'), ('quote_all_identifiers', 'off'),
+        ('idle_in_transaction_session_timeout', '0'), ('default_statistics_target', '10'),
         ('enable_nestloop', 'off'), ('enable_mergejoin', 'off'),
         ('work_mem', greatest(pg_size_bytes(current_setting('work_mem')) / 1024, 262144) || 'kB')
     ) AS wanted (name, value)
@@ -38,6 +40,20 @@ SELECT name, was, set_config(name, value, true) FROM old;
 -- A local setting outlives a released savepoint.
 SELECT set_config(name, value, true)
 FROM unnest(CAST({names} AS TEXT[]), CAST({values} AS TEXT[])) AS saved (name, value);
+
+-- name: replaced_tables
+-- The tables that this transaction has read and that differ from what its snapshot knows of them. The
+-- functions read the catalog as it is now, whereas pg_class is read through the snapshot.
+SELECT DISTINCT now.identity
+FROM pg_locks AS l
+CROSS JOIN LATERAL pg_identify_object(CAST('pg_class' AS regclass), l.relation, 0) AS now
+LEFT JOIN pg_class AS c ON c.oid = l.relation
+LEFT JOIN pg_namespace AS n ON n.oid = c.relnamespace
+WHERE l.pid = pg_backend_pid() AND l.locktype = 'relation' AND l.relation >= 16384
+  AND now.type IN ('table', 'materialized view')
+  AND (c.oid IS NULL OR c.relfilenode <> pg_relation_filenode(l.relation)
+       OR now.name <> quote_ident(c.relname) OR now.schema <> quote_ident(n.nspname)
+       OR c.relispartition <> coalesce(pg_partition_root(l.relation) <> l.relation, false));
 
 -- name: lock
 LOCK TABLE {table} IN SHARE ROW EXCLUSIVE MODE;

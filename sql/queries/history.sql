@@ -26,6 +26,11 @@ ORDER BY 1 ASC, origin_run ASC, origin_edit ASC;
 -- name: overlap
 SELECT count(*) FROM ({frozen}) AS f WHERE EXISTS (SELECT 1 FROM ({rows}) AS r WHERE {same_basket});
 
+-- name: first_left_in
+SELECT DISTINCT run_id
+FROM (SELECT run_id, {keys} FROM ppum.handed_baskets AS h WHERE run_id IN (SELECT run_id FROM {runs} AS runs)) AS f
+WHERE EXISTS (SELECT 1 FROM ({rows}) AS r WHERE {same_basket}) ORDER BY run_id ASC;
+
 -- name: wiped_out
 -- The runs whose edited groups all hold at least the quantity that they had before.
 SELECT origin_run

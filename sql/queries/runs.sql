@@ -14,6 +14,10 @@ UPDATE ppum.version SET version = {version};
 -- DuckDB has no roles.
 SELECT '' WHERE false;
 
+-- name: replica_identities
+-- Nor has it replication.
+SELECT '' WHERE false;
+
 -- name: all
 SELECT current_database(), {columns} FROM ppum.runs ORDER BY run_id ASC;
 

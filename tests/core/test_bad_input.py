@@ -147,16 +147,6 @@ def test_a_release_that_was_renamed_to_keep_is_not_ours(shop):
         ppum_sql.sanitize(shop.conn, ACD, 40, into="archive")
 
 
-def test_a_rerun_keeps_grants_and_spares_views(pg):
-    pg.shop([(1, "A", 5)], {"A": 1})
-    ppum_sql.sanitize(pg.conn, [("A",)], 3)
-    pg.run("GRANT SELECT ON transactions_sanitized TO PUBLIC")
-    ppum_sql.sanitize(pg.conn, [("A",)], 3)
-    assert pg.value("SELECT has_table_privilege('public', 'transactions_sanitized', 'SELECT')")
-    pg.run("CREATE VIEW shown AS SELECT * FROM transactions_sanitized")
-    assert ["shown" in finding.message for finding in ppum_sql.check(pg.conn)] == [True]
-
-
 def test_duckdb_says_when_it_has_aborted_the_callers_transaction(duck):
     duck.shop([(1, "A", 5)], {"A": 1})
     duck.conn.begin()

@@ -1,9 +1,12 @@
 """Good manners on the caller's connection."""
 
+import time
+
 import psycopg
 import pytest
 from psycopg.pq import TransactionStatus
 from psycopg.rows import dict_row
+from psycopg.types.numeric import FloatLoader
 
 import ppum_sql
 from ppum_sql import PpumError, Source
@@ -12,12 +15,6 @@ from tests.core.statements import everything, once_before
 
 ACD = [("A", "C", "D")]
 SETTINGS = "SELECT name, setting FROM pg_settings ORDER BY name"
-
-
-@pytest.fixture
-def pg_shop(pg):
-    pg.shop(paper.WITHOUT_E, paper.PROFITS)
-    return pg
 
 
 def test_reading_needs_no_write_access(shop):
@@ -127,3 +124,51 @@ def test_mining_without_a_snapshot_notices_a_writer(pg_shop):
     change = once_before("AS basket", lambda: pg_shop.run("UPDATE transactions SET qty = qty + 1"))
     with change, pytest.raises(PpumError, match="changed the table"):
         ppum_sql.mine(conn, 40)
+
+
+def test_a_session_may_be_idle_while_python_plans(pg_shop):
+    pg_shop.run("SET idle_in_transaction_session_timeout = 500")
+    with once_before("DELETE FROM", lambda: time.sleep(0.8)):
+        assert ppum_sql.sanitize(pg_shop.conn, ACD, 40).committed
+    assert pg_shop.value("SHOW idle_in_transaction_session_timeout") == "500ms"
+
+
+def test_the_callers_adapters_and_settings_change_no_figure(pg):
+    profits = {item: profit / 7 for item, profit in paper.PROFITS.items()}
+    pg.shop(paper.WITHOUT_E, profits, profit="DOUBLE PRECISION")
+    expected = ppum_sql.sanitize(pg.conn, ACD, "20%", dry_run=True)
+    pg.conn.adapters.register_loader("numeric", FloatLoader)
+    pg.run("SET array_nulls = off; SET quote_all_identifiers = on")
+    result = ppum_sql.sanitize(pg.conn, ACD, "20%")
+    assert (result.edits, result.sensitive) == (expected.edits, expected.sensitive)
+    assert pg.value("SELECT count(label) FROM ppum.items") == 0
+    assert isinstance(pg.value("SELECT 1.5"), float)
+
+
+def test_a_connection_lost_during_commit_leaves_the_outcome_open(pg_shop):
+    conn = pg_shop.connect()
+    ppum_sql.sanitize(conn, ACD, 40)
+    pg_shop.run(
+        "CREATE FUNCTION hang_up() RETURNS trigger LANGUAGE plpgsql AS"
+        " 'BEGIN PERFORM pg_terminate_backend(pg_backend_pid()), pg_sleep(5); RETURN NULL; END';"
+        "CREATE CONSTRAINT TRIGGER at_commit AFTER INSERT ON ppum.runs DEFERRABLE INITIALLY DEFERRED"
+        " FOR EACH ROW EXECUTE FUNCTION hang_up()"
+    )
+    with pytest.raises(PpumError, match=r"outcome is unknown.*`runs`") as raised:
+        ppum_sql.sanitize(conn, ACD, 50)
+    assert raised.value.code == "commit_unknown"
+    assert "Nothing was changed" not in str(raised.value)
+
+
+def test_a_publication_of_all_tables_is_no_obstacle_but_is_named(pg_shop):
+    pg_shop.run("CREATE PUBLICATION everything FOR ALL TABLES")
+    for _ in range(2):
+        (warning,) = ppum_sql.sanitize(pg_shop.conn, ACD, 40).findings
+    assert (warning.code, warning.severity) == ("secrets_replicated", "warning")
+    assert "everything" in warning.message
+    assert ppum_sql.purge(pg_shop.conn, 1).purged
+    assert "no_replica_identity" in [f.code for f in ppum_sql.check(pg_shop.conn, ACD, 40, in_place=True)]
+    pg_shop.run("ALTER TABLE transactions ADD PRIMARY KEY (tid, item)")
+    assert ppum_sql.sanitize(pg_shop.conn, ACD, 40, in_place=True).edits
+    assert ppum_sql.undo(pg_shop.conn).undone
+    assert ppum_sql.export(pg_shop.conn, "r.csv").run_id == 2

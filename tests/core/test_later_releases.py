@@ -25,7 +25,7 @@ def release(db, tmp_path):
 
     def run(sensitive=ACD, threshold=100, **options):
         result = ppum_sql.sanitize(db.conn, sensitive, threshold, **options)
-        ppum_sql.export(db.conn, tmp_path / f"{next(numbers)}.parquet")
+        ppum_sql.export(db.conn, tmp_path / f"{next(numbers)}.parquet", run_id=result.run_id)
         return db.bag(result.table)
 
     numbers = iter(range(99))

@@ -1,7 +1,6 @@
 """Nothing that a recipient or another role can see marks the edits or names a secret."""
 
 import random
-import uuid
 from decimal import Decimal
 from itertools import pairwise
 
@@ -138,24 +137,6 @@ def test_no_gap_marks_a_deleted_event(db, number):
     assert (
         db.rows("SELECT sid FROM events_sanitized GROUP BY sid HAVING max(pos) <> count(DISTINCT pos)") == []
     )
-
-
-@pytest.fixture
-def roles(pg):
-    """Connections of an ordinary owner and of a stranger, under generous default privileges."""
-    owner, stranger = (f"{name}_{uuid.uuid4().hex}" for name in ("owner", "stranger"))
-    database = pg.conn.info.dbname
-    pg.run(
-        f"CREATE ROLE {owner}; CREATE ROLE {stranger}; GRANT CREATE ON DATABASE {database} TO {owner};"
-        f"GRANT ALL ON SCHEMA public TO {owner};"
-        f"ALTER DEFAULT PRIVILEGES FOR ROLE {owner} GRANT USAGE ON SCHEMAS TO PUBLIC;"
-        f"ALTER DEFAULT PRIVILEGES FOR ROLE {owner} GRANT SELECT ON TABLES TO {stranger}"
-    )
-    conns = [pg.connect(options=f"-c role={role}") for role in (owner, stranger)]
-    yield conns
-    for conn in conns:
-        conn.close()
-    pg.run(f"DROP OWNED BY {stranger}; DROP OWNED BY {owner} CASCADE; DROP ROLE {owner}, {stranger}")
 
 
 def test_a_role_without_grants_finds_no_secret(pg, roles):

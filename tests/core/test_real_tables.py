@@ -308,7 +308,9 @@ def test_patterns_as_arrow_and_as_a_table(db):
     assert db.rows("SELECT items, utility, support FROM found") == [
         (list(p.items), p.utility, p.support) for p in found
     ]
-    result = ppum_sql.sanitize_sequences(db.conn, "found", min_utility=1.5)
+    result = ppum_sql.sanitize_sequences(
+        db.conn, "found", min_utility=1.5, source=SequenceSource(keep="profit")
+    )
     assert len(result.sensitive) == len(found) > 10
     assert not ppum_sql.mine_sequences(db.conn, min_utility=1.5, source=SequenceSource(result.table))
     with pytest.raises(PpumError, match="is not a ppum_sql patterns table"):

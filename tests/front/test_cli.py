@@ -9,7 +9,7 @@ from psycopg.conninfo import conninfo_to_dict
 import ppum_sql
 from ppum_sql.cli import cli
 from tests import paper
-from tests.front import reference
+from tests.docs import reference
 
 HIDE = ("sanitize", "--hide", "A,C,D", "--min-utility", 60, "--strategy", "hhuif", "--cover", 0)
 
@@ -251,4 +251,4 @@ def test_the_reference_is_complete_and_current():
         command.help and all(p.help for p in command.params if p.param_type_name == "option")
         for command in cli.commands.values()
     )
-    assert reference.PAGE.read_text("utf-8") == reference.page(), "run: python -m tests.front.reference"
+    assert reference.PAGE.read_text("utf-8") == reference.page(), "run: python -m tests.docs.reference"

@@ -108,7 +108,7 @@ def test_column_types_survive(db):
     db.run("CREATE TYPE mood AS ENUM ('x', 'unreleased')")
     columns = f"tid UUID, item BIGINT, qty {number}, profit DOUBLE PRECISION, d DATE, z TIMESTAMPTZ, b BOOLEAN, e mood"
     db.table("transactions", columns, [row])
-    hide(db, [(0,)], 100, source=Source(profits=None, keep=list("dzbe")))
+    hide(db, [(0,)], 100, source=Source(profits=None, keep=["profit", *"dzbe"]))
     for name in NAMES:
         ppum_sql.export(db.conn, name)
     with duckdb.connect("r.duckdb") as conn:
@@ -222,7 +222,7 @@ def test_a_file_is_replaced_only_when_told_and_never_the_database(duck):
         (duck.url, True, "the database itself"),
         ("link.duckdb", True, "the database itself"),
         ("nowhere/r.csv", False, "cannot be written"),
-        ("r.xlsx", False, "--format"),
+        ("r.xlsx", False, "format"),
     ]:
         with pytest.raises(PpumError, match=message):
             ppum_sql.export(duck.conn, to, overwrite=overwrite)

@@ -1,4 +1,4 @@
-"""The command reference in docs/cli.md. Rewrite it with `python -m tests.front.reference`."""
+"""The command reference in docs/cli.md. Rewrite it with `python -m tests.docs.reference`."""
 
 from pathlib import Path
 
@@ -7,7 +7,7 @@ import click
 from ppum_sql.cli import cli
 
 PAGE = Path(__file__).resolve().parents[2] / "docs" / "cli.md"
-MARKER = "<!-- Generated from here on by `python -m tests.front.reference`. -->\n"
+MARKER = "<!-- Generated from here on by `python -m tests.docs.reference`. -->\n"
 
 
 def _rows(command):
