@@ -20,7 +20,6 @@ from ppum_sql.store.runs import Run, on_source
 from ppum_sql.store.survey import used_places
 
 _MAX_MIXED = 20  # each column nests the expression deeper
-_KEPT = "positions_kept"  # stored with a run's findings, and read by its exports and by later runs
 
 
 @dataclass(frozen=True)
@@ -36,7 +35,8 @@ def not_null(columns: Sequence[Column]) -> Sql:
 
 
 def _renumbers(findings: Sequence[Finding]) -> bool:
-    return all(finding.code != _KEPT for finding in findings)
+    """The choice is stored with a run's findings, for its exports and for later runs."""
+    return all(finding.code != "positions_kept" for finding in findings)
 
 
 def note_positions(db: Backend, source: Layout, runs: list[Run], fresh: bool, findings: Findings) -> None:
@@ -56,7 +56,7 @@ def note_positions(db: Backend, source: Layout, runs: list[Run], fresh: bool, fi
     ]
     counts = _renumbers(earlier[-1].findings) if earlier else is_counter(db, source)
     if not counts or used_places(db, source, pos):
-        findings.add("note", _KEPT, f"{pos.name!r} is not a counter, so it is not renumbered.", "")
+        findings.add("note", "positions_kept", f"{pos.name!r} is not a counter, so it is not renumbered.", "")
 
 
 def _sorted(db: Backend, layout: Layout, source: Layout, renumber: bool) -> Sql:

@@ -177,10 +177,10 @@ def test_only_counters_are_renumbered(db, tmp_path, in_place):
     for kind in [*counters, "epoch", "epoch_ms", "yyyymmdd", "elapsed_ms"]:
         db.table(kind, "sid INT, pos BIGINT, item TEXT", clicks(kind))
         source = ppum_sql.SequenceSource(kind)
-        ppum_sql.sanitize_sequences(
+        result = ppum_sql.sanitize_sequences(
             db.conn, ABC, min_support=5, source=source, cover=0, in_place=in_place, effort=0.1
         )
-        rows = in_file(ppum_sql.export(db.conn, tmp_path / f"{kind}.parquet").path, "*")
+        rows = in_file(ppum_sql.export(db.conn, tmp_path / f"{kind}.parquet", run_id=result.run_id).path, "*")
         assert len(rows) == 160 - 36
         if kind in counters:
             first = int(kind != "from_zero")
