@@ -71,7 +71,7 @@ def _tidy_keys(db: Backend, layout: Layout, fold: bool) -> Layout:
     return replace(layout, substitute=query)
 
 
-def _tidied(db: Backend, items: Items, secrets: PatternSet, fold: bool) -> Int64s:
+def tidied_utility(db: Backend, items: Items, secrets: PatternSet, fold: bool) -> Int64s:
     """The secrets' utilities once a recipient has trimmed, or also folded, the items and basket keys."""
     layout, named = items.layout, set(secrets.items.tolist())
     tidy = folded if fold else _trimmed
@@ -85,7 +85,7 @@ def _tidied(db: Backend, items: Items, secrets: PatternSet, fold: bool) -> Int64
         ]:
             chosen[[code, *group]] = min(group, key=lambda member: member not in named)
     changes = {items.texts[code]: items.texts[to] for code, to in enumerate(chosen.tolist()) if code != to}
-    if not changes and not any(key.is_free_text for key in layout.keys):
+    if not named or not (changes or any(key.is_free_text for key in layout.keys)):
         return secrets.utility
     if changes:
         changes |= {s: changes.get(t, t) for s, t in other_spellings(db, layout, items.texts).items()}
@@ -104,11 +104,11 @@ def check_spellings(db: Backend, items: Items, secrets: PatternSet, least: int, 
     Padding never tells products apart, but letter case may. So that is only a warning, unless it keeps
     so much of a secret from view that the run would edit nothing for it.
     """
-    whole = _tidied(db, items, secrets, fold=True) if secrets.size else secrets.utility
+    whole = tidied_utility(db, items, secrets, fold=True)
     split = (whole > secrets.utility) & (whole >= least)
     if not split.any():
         return
-    trimmed = _tidied(db, items, secrets, fold=False)
+    trimmed = tidied_utility(db, items, secrets, fold=False)
     exposed = (trimmed > secrets.utility) & (trimmed >= least)
     exposed |= split & (secrets.utility < least) & (whole - secrets.utility >= _UNSEEN_SHARE * whole)
     shown = secrets.take(exposed if exposed.any() else split)

@@ -18,6 +18,7 @@ _PROBES = 100
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,4})?")
 _DIGITS = re.compile(r"(?:(?<!\w)-)?\d{1,39}")
 _DAY_AND_MONTH = re.compile(r"\s*(\d\d?)[./-](\d\d?)\b")
+_IDENTIFIER = re.compile(r"[^\W_]+|[\da-fA-F-]+")  # at one width, its letters are digits too
 _MONDAY = datetime(2024, 1, 1)  # completes a time that names only a weekday, a month or an hour
 
 
@@ -67,15 +68,29 @@ def _readings(texts: Sequence[str]) -> Iterator[Reading]:
             yield partial(_time, day_first=True)
         if not day_first or all(int(date[1]) <= 12 for date in dates):
             yield partial(_time, day_first=False)
-    elif len(set(map(len, texts))) > 1 or not all(re.fullmatch(r"[^\W_]+|[\da-fA-F-]+", t) for t in probes):
-        yield _padded  # but not in identifiers of one width, where letters are digits too
+
+
+def _in_order(texts: Sequence[str], reading: Reading) -> Iterator[tuple[str, str, bool]]:
+    """Each text that has this meaning with the next that has, and whether it is earlier."""
+    meanings = ((text, key) for text in texts if (key := reading(text)) is not None)
+    return ((first, second, earlier < later) for (first, earlier), (second, later) in pairwise(meanings))
 
 
 def out_of_order(texts: Sequence[str]) -> tuple[str, str] | None:
     """Two of these distinct, sorted texts, of which the second does not mean something later than the first."""
-    for reading in _readings(texts) if len(texts) > 1 else ():
-        meanings = ((text, key) for text in texts if (key := reading(text)) is not None)
-        for (first, earlier), (second, later) in pairwise(meanings):
-            if later <= earlier:
+    one_width = len(set(map(len, texts))) <= 1
+    if one_width and re.fullmatch(r"[0-9a-fA-F]*", "".join(texts)):
+        return None
+    readings = list(_readings(texts))
+    for reading in readings:
+        for first, second, is_earlier in _in_order(texts, reading):
+            if not is_earlier:
                 return first, second
+    if one_width and (readings or all(map(_IDENTIFIER.fullmatch, texts))):
+        return None
+    for first, second, is_earlier in _in_order(texts, _padded):
+        if not is_earlier and not any(
+            read(first) is not None and read(second) is not None for read in readings
+        ):
+            return first, second
     return None

@@ -22,7 +22,7 @@ from ppum_sql.store.measure import measured, statuses
 from ppum_sql.store.positions import OwnOrder, in_own_order
 from ppum_sql.store.row_profits import FIRST_VERSION, RowProfits, are_stored, store_profits
 from ppum_sql.store.runs import Run
-from ppum_sql.store.spellings import other_spellings, respelled
+from ppum_sql.store.spellings import other_spellings, respelled, tidied_utility
 from ppum_sql.store.survey import share_base, survey
 
 
@@ -133,6 +133,8 @@ def exposure(db: Backend, table_name: TableName, secrets: Secrets) -> list[Statu
     items = _surveyed(db, layout, secrets.profits)
     patterns, present = secrets.coded(items)
     found = measured(db, items, layout, patterns.take(present))
-    patterns.utility[present], patterns.support[present] = found.utility, found.support
-    total = share_base(db, items) if threshold.is_share else 0
-    return statuses(secrets.names, patterns, threshold.scaled(items.places).at(total), items.places)
+    least = threshold.scaled(items.places).at(share_base(db, items) if threshold.is_share else 0)
+    trimmed = tidied_utility(db, items, found, fold=False)  # as a recipient who trims the padding finds it
+    patterns.utility[present] = np.where(trimmed >= least, trimmed, found.utility)
+    patterns.support[present] = found.support
+    return statuses(secrets.names, patterns, least, items.places)

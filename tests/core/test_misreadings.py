@@ -72,6 +72,14 @@ def test_a_secret_split_over_spellings_is_refused(db, other):
     assert found(db, threshold=7) == {("note", "already_hidden")}
 
 
+def test_padding_does_not_pass_a_table_as_hidden(db):
+    baskets(db, enumerate([["tea", "jam"]] * 3))
+    ppum_sql.sanitize(db.conn, PAIR, 4, source=FLAT, cover=0)
+    db.run("UPDATE transactions SET item = 'tea ' WHERE item = 'tea' AND tid > 0")
+    verdict = ppum_sql.verify(db.conn, table="transactions")
+    assert (verdict.ok, verdict.sensitive[0].utility) == (False, 6)
+
+
 def test_a_rare_spelling_in_another_case_is_only_suspicious(db):
     baskets(db, enumerate([["tea", "jam"]] * 9 + [["TEA", "jam"]]))
     assert found(db) == {("warning", "similar_spellings")}
