@@ -202,3 +202,18 @@ def test_later_months_number_positions_alike(db, tmp_path, first, later):
     ppum_sql.sanitize_sequences(db.conn, ABC, min_support=5, cover=0)
     assert in_file(ppum_sql.export(db.conn, tmp_path / "2.csv").path, "*")[: len(before)] == before
     assert (max(pos for _, pos, _ in before) == 4) == (first == "tens")
+
+
+def test_enum_positions_keep_their_order_with_private_row_profits(db, tmp_path):
+    db.run(STEPS)
+    events(db, "step", ["view", "cart", "buy"])
+    db.run(
+        "CREATE TABLE priced AS SELECT CAST(sid AS TEXT) AS sid, pos, item, 1 AS qty, 2 AS profit FROM events"
+    )
+    source = ppum_sql.SequenceSource("priced", qty="qty")
+    ppum_sql.sanitize_sequences(db.conn, ABC, min_utility=15, source=source, cover=0)
+    assert ppum_sql.verify(db.conn).sensitive[0].utility == 12
+    assert not ppum_sql.verify(db.conn, table="priced")
+    for suffix in ("csv", "parquet", "duckdb"):
+        exported = ppum_sql.export(db.conn, tmp_path / f"release.{suffix}")
+        assert ppum_sql.verify(db.conn, file=exported.path).sensitive[0].utility == 12
