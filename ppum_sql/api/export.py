@@ -11,7 +11,7 @@ from ppum_sql.api.verify import HANDOVERS, changed_release, copy_release
 from ppum_sql.backends import Access, Backend, backend_for, restarting
 from ppum_sql.backends.scratch import scratch
 from ppum_sql.errors import HidingError, PpumError, option, some
-from ppum_sql.formats.detect import named_format, unpacked
+from ppum_sql.formats.detect import blaming, named_format, unpacked
 from ppum_sql.formats.files import AnyPath, as_path, compress, drafted, sha256_of, suffix
 from ppum_sql.model.findings import Finding, Findings
 from ppum_sql.model.result import Status
@@ -71,7 +71,7 @@ def _write(db: Backend, run: Run, format: str, draft: Path, path: Path) -> Expor
             handover.write(draft)
             if path.suffix.lower() == ".gz":
                 compress(draft)
-        with stage("Reading the file back"), unpacked(draft) as plain:
+        with stage("Reading the file back"), unpacked(draft) as plain, blaming(path, format):
             if handover.read(plain) != expected:
                 cause = f"The {format} file does not read back as the release, so it was discarded."
                 raise HidingError(cause, "Choose a format that can hold all its values.", "file_changed")

@@ -4,25 +4,25 @@ from __future__ import annotations
 
 from contextlib import ExitStack
 from dataclasses import dataclass
-from dataclasses import replace as changed
 from pathlib import Path
 
 from ppum_sql.backends import Access, Backend, backend_for
 from ppum_sql.backends.scratch import scratch
-from ppum_sql.backends.text import Sql, joined, trusted
-from ppum_sql.errors import PpumError, whole_number
+from ppum_sql.backends.text import Sql
+from ppum_sql.errors import PpumError, option, whole_number
 from ppum_sql.formats.cells import read_csv
 from ppum_sql.formats.delimited import CsvOptions
 from ppum_sql.formats.detect import blaming, format_of, named_format, unpacked
-from ppum_sql.formats.files import AnyPath, existing_file, literal
+from ppum_sql.formats.files import AnyPath, existing_file
+from ppum_sql.formats.parquet import read_parquet
 from ppum_sql.formats.spmf import DIALECTS, read_spmf
 from ppum_sql.model.findings import Finding, Findings
 from ppum_sql.model.source import Names, TableName, names
 from ppum_sql.progress import stage
 from ppum_sql.store import catalog
 from ppum_sql.store.catalog import Relation
-from ppum_sql.store.columns import Column, Family
-from ppum_sql.store.transfer import copy_rows, create_like, described, typed
+from ppum_sql.store.columns import Family
+from ppum_sql.store.transfer import append_rows, copy_in, described
 
 FORMATS = ["csv", "parquet", *DIALECTS]
 
@@ -50,33 +50,21 @@ def _generated(work: Backend, path: Path, rows: Sql, item: str, seed: int) -> tu
     return rows, profits
 
 
-def _fitted(work: Backend, rows: Sql, column: Column, target: Column) -> Sql:
-    """A file's column under the name and type of a table's. Both engines would round a value silently."""
-    if target.base == "numeric" or target.is_float or not (target.is_number or target.base == "date"):
-        return target.restored(column.of())
-    types = {"type": trusted(target.base), "own_type": trusted(column.type)}
-    for (value,) in work.all(work.sql("files.changed_by_cast", query=rows, column=column.of(), **types)):
-        message = f"The column {target.name!r} is {target.type} and cannot hold the file's {str(value)!r}."
-        raise PpumError(message, "Change the column's type, or load into another table.", "bad_file")
-    return target.restored(typed(target.name, target.base).cast(work, column.of()))
-
-
 def _target(db: Backend, name: TableName, replace: bool, remedy: str) -> Relation:
-    """Where a new table goes, with the way cleared."""
+    """Where a new table goes."""
     target = catalog.new_relation(db, name)
     if catalog.existing(db, target) and not replace:
         raise PpumError(f"The table {str(target)!r} exists.", remedy, "table_exists")
     return target
 
 
-def _write(db: Backend, target: Relation, work: Backend, rows: Sql) -> int:
-    columns = described(work, rows)
-    for column in columns:
+def _write(db: Backend, target: Relation, work: Backend, rows: Sql, replace: bool) -> int:
+    for column in described(work, rows):
         if db.engine == "postgres" and len(column.name.encode()) > 63:
             raise PpumError(f"PostgreSQL would cut the column name {column.name!r} short.", "Shorten it.")
-    db.execute(db.sql("tables.drop", table=target.sql))
-    create_like(db, target.sql, work, rows, columns)
-    count = copy_rows(db, target.sql, work, rows, columns)
+    if replace:  # otherwise CREATE fails on a table that the lookup has missed
+        db.execute(db.sql("tables.drop", table=target.sql))
+    count = copy_in(db, target.sql, work, rows)
     if db.engine == "postgres":
         db.execute(db.sql("session.analyze", table=target.sql))
     return count
@@ -88,11 +76,8 @@ def _append(db: Backend, table: Relation, work: Backend, rows: Sql) -> int:
         if not column.generated and catalog.find_column(columns, column.name) is None:
             message = f"The file has no column {column.name!r}, which the table {str(table)!r} has."
             raise PpumError(message, "Add the column, or load into another table.", "missing_column")
-    values = (
-        _fitted(work, rows, c, catalog.column(table, held, c.name, "the file's header")) for c in columns
-    )
-    rows = work.sql("bulk.select", columns=joined(values), query=rows)
-    return copy_rows(db, table.sql, work, rows, described(work, rows))
+    targets = [catalog.column(table, held, column.name, "the file's header") for column in columns]
+    return append_rows(db, table.sql, targets, work, rows)
 
 
 def load(
@@ -125,19 +110,26 @@ def load(
     For CSV: `skip` counts the lines above the header, `columns` names the columns of a file without one,
     `text` lists columns to keep as text, `null` lists words for a missing value, `decimal` is "." or ",",
     and `date_format` is a strptime format. Each is needed only where the file is ambiguous.
+    `text` applies to Parquet too.
     """
     db = backend_for(conn)
     path = existing_file(path)
     seed = whole_number(seed, "seed", 0)
     format = format_of(path, encoding) if format is None else named_format(format, FORMATS)
     if format not in FORMATS:
-        raise PpumError(f"{path.name!r} is a DuckDB database.", "Open it with --db.", "bad_file")
+        raise PpumError(f"{path.name!r} is a DuckDB database.", "Connect to it instead.", "bad_file")
     dialect = DIALECTS.get(format)
     if append and (replace or generate or dialect):
-        remedy = "It takes a CSV or Parquet file, without --replace or --generate."
-        raise PpumError("These options cannot be combined with --append.", remedy, "bad_argument")
+        remedy = f"It takes a CSV or Parquet file, without {option('replace', True)} or {option('generate', True)}."
+        raise PpumError(
+            f"These options cannot be combined with {option('append', True)}.", remedy, "bad_argument"
+        )
     if generate and dialect and dialect.has_utilities:
-        raise PpumError(f"{path.name!r} has utilities of its own.", "Leave out --generate.", "bad_argument")
+        raise PpumError(
+            f"{path.name!r} has utilities of its own.",
+            f"Leave out {option('generate', True)}.",
+            "bad_argument",
+        )
     if table is None:
         table = "events" if dialect and dialect.is_sequence else "transactions"
     options = CsvOptions(encoding, delimiter, skip, columns, text, null, decimal, date_format)
@@ -146,7 +138,10 @@ def load(
     with stage(f"Loading {path.name!r}"), ExitStack() as stack, db.transaction(Access.WRITE):
         grown = catalog.find_relation(db, table) if append else None
         target = grown or _target(
-            db, table, replace, "Pass --replace or --append, or choose another --table."
+            db,
+            table,
+            replace,
+            f"Pass {option('replace', True)} or {option('append', True)}, or choose another {option('table')}.",
         )
         work = stack.enter_context(scratch())
         prices = None
@@ -154,31 +149,40 @@ def load(
             if dialect:
                 rows, prices = read_spmf(work, path, format, encoding, findings)
             elif format == "parquet":
-                rows = work.sql("files.parquet", path=literal(stack.enter_context(unpacked(path))))
-                described(work, rows)
+                rows = read_parquet(work, stack.enter_context(unpacked(path)), names(text, "text"))
             else:
                 held = catalog.columns_of(db, grown) if grown else []
                 codes = [column.name for column in held if column.family is Family.TEXT]
-                rows = read_csv(work, path, changed(options, text=[*names(text, "text"), *codes]), findings)
+                rows = read_csv(work, path, options, codes, findings)
         if generate:
             rows, prices = _generated(work, path, rows, item, seed)
         elif format == "fimi":
             rows = work.sql("files.with_ones", query=rows)
             message = "A FIMI file has no quantities or profits: every quantity is 1."
-            findings.add("note", "no_profits", message, "Load a profits table too, or pass --generate.")
+            findings.add(
+                "note",
+                "no_profits",
+                message,
+                f"Load a profits table too, or pass {option('generate', True)}.",
+            )
 
         price_list = None
         if prices:
             price_list = _target(
-                db, profits, replace, "Pass --replace, or choose another name with --profits."
+                db,
+                profits,
+                replace,
+                f"Pass {option('replace', True)}, or choose another name with {option('profits')}.",
             )
             if price_list == target:
-                raise PpumError(f"Rows and profits both go to {str(target)!r}.", "Choose another --profits.")
-            _write(db, price_list, work, prices)
+                raise PpumError(
+                    f"Rows and profits both go to {str(target)!r}.", f"Choose another {option('profits')}."
+                )
+            _write(db, price_list, work, prices, replace)
             if dialect and dialect.is_sequence:
-                remedy = f"To mine by utility, pass --qty qty --profits {price_list}."
+                remedy = f"To mine by utility, pass {option('qty', 'qty')} and {option('profits', str(price_list))}."
                 findings.add("note", "sequence_utilities", "Sequences use no quantities by default.", remedy)
-        count = (_append if grown else _write)(db, target, work, rows)
+        count = _append(db, target, work, rows) if grown else _write(db, target, work, rows, replace)
         if not count:
             raise PpumError(f"{path.name!r} has no data rows.", "Check how it was made.", "bad_file")
         types = {column.name: column.type for column in catalog.columns_of(db, target)}

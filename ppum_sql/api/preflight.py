@@ -29,6 +29,7 @@ from ppum_sql.store.runs import Run, all_runs, default_release, on_source
 from ppum_sql.store.spellings import check_spellings
 from ppum_sql.store.survey import share_base, steady, survey
 from ppum_sql.store.targets import Nested, encode, listed_patterns
+from ppum_sql.store.transfer import find_unexportable
 
 
 @dataclass(frozen=True)
@@ -170,6 +171,7 @@ def preflight(db: Backend, request: Request, findings: Findings, scope: ExitStac
 
     check_rows(db, items, findings)
     find_leaks(db, items, request.in_place, findings)
+    find_unexportable(layout, findings)
     if layout.profit and not layout.withholds_profit:
         message = f"The per-row profit column {layout.profit.name!r} is released too."
         findings.add(

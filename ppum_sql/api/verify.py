@@ -23,7 +23,7 @@ from ppum_sql.store.exports import Content, Export, all_exports
 from ppum_sql.store.release import Released, is_intact, released
 from ppum_sql.store.runs import Run, all_runs, get_run, numbered, on_source
 from ppum_sql.store.summary import records
-from ppum_sql.store.transfer import copy_rows, create_like, typed
+from ppum_sql.store.transfer import copy_out, typed
 from ppum_sql.store.verify import exposure, secrets_of
 
 HANDOVERS: dict[str, type[Handover]] = {"parquet": Parquet, "csv": Csv, "spmf": Spmf, "duckdb": DuckDbFile}
@@ -94,8 +94,7 @@ def verify_table(db: Backend, run: Run, name: TableName | None) -> Verdict:
 def copy_release(db: Backend, release: Released, work: Backend) -> dict[str, str]:
     """Fill the scratch table `OUTGOING`, and return its columns' types."""
     columns = [typed(column.name, column.base) for column in release.layout.released]
-    made = create_like(work, ident(OUTGOING), db, release.query, columns)
-    copy_rows(work, ident(OUTGOING), db, release.query, columns)
+    made = copy_out(work, ident(OUTGOING), db, release.query, columns)
     return {column.name: column.type for column in made}
 
 

@@ -2,25 +2,86 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import errno
+import os
+from collections.abc import Generator, Iterator
+from contextlib import ExitStack, contextmanager
 from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
 
 import duckdb
 
 from ppum_sql.backends import Backend
+from ppum_sql.backends.base import Row
 from ppum_sql.backends.duck import Duck
+from ppum_sql.backends.text import Sql
+from ppum_sql.errors import PpumError
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 from ppum_sql.cores import cores
 
 _MEMORY_LIMIT = "1500MB"  # beyond it, tables spill into the temporary folder
 _MAX_THREADS = 6  # each needs its own share of that memory
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+def _no_room(code: int) -> PpumError:
+    return PpumError(
+        f"Temporary files cannot be written: {os.strerror(code)}.",
+        "Make room in the temporary folder, or set TMPDIR to one that has more.",
+        "cannot_write",
+    )
+
+
+@contextmanager
+def blaming_tmpdir() -> Iterator[None]:
+    """If the block finds no room for a file, that is the temporary folder's fault."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in _NO_ROOM:
+            raise
+        raise _no_room(error.errno) from error
+
+
+class _Scratch(Duck):
+    """It reports a full disk as Python does, by `OSError`, unless that disk is the one that it spills to."""
+
+    spill: str
+
+    @contextmanager
+    def _room(self) -> Iterator[None]:
+        try:
+            yield
+        except PpumError as error:
+            if "max_temp_directory_size" in error.cause:
+                raise _no_room(errno.ENOSPC) from error
+            for code in _NO_ROOM:
+                if os.strerror(code) in error.cause and "Could not " in error.cause:
+                    raise (
+                        _no_room(code) if self.spill in error.cause else OSError(code, os.strerror(code))
+                    ) from error
+            raise
+
+    def all(self, query: Sql) -> list[Row]:
+        with self._room():
+            return super().all(query)
+
+    def batches(self, query: Sql) -> Generator[pa.RecordBatch]:
+        with self._room():
+            yield from super().batches(query)
 
 
 @contextmanager
 def scratch() -> Iterator[Backend]:
     """An empty database that needs no transaction and is gone after the block."""
-    with TemporaryDirectory(prefix="ppum-") as spill, duckdb.connect() as conn:
-        db = Duck(conn)
+    with ExitStack() as stack:
+        with blaming_tmpdir():
+            spill = stack.enter_context(TemporaryDirectory(prefix="ppum-"))
+        conn = stack.enter_context(duckdb.connect())
+        db = _Scratch(conn)
+        db.spill = spill
         settings = {
             "temp_directory": spill,
             "memory_limit": _MEMORY_LIMIT,

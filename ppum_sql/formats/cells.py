@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
-import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ppum_sql.backends import Backend
 from ppum_sql.backends.bulk import insert_rows
-from ppum_sql.backends.text import Sql, fill, ident, joined, trusted
-from ppum_sql.errors import PpumError, suggestion
+from ppum_sql.backends.text import Sql, ident, joined, trusted
+from ppum_sql.errors import PpumError, option, suggestion
+from ppum_sql.formats import keys, times
 from ppum_sql.formats.delimited import CsvOptions, find_header, read_cells
 from ppum_sql.formats.files import bad_line, excerpt
 from ppum_sql.model.findings import Findings
 from ppum_sql.model.source import names
 from ppum_sql.store.transfer import create_table, decimal_type, typed
 
-_KEY_WORDS = {"item", "tid", "sid", "id", "code", "sku", "no", "nr", "key", "ean", "upc", "product", "zip"}
 _INTEGER = r"(0|-?[1-9]\d{0,17})"
 _SPACES = r" '\x{a0}\x{202f}"
 _MANY_PLACES = 10  # more than any price list has: such numbers were printed from floats
@@ -32,20 +32,6 @@ def _number_pattern(point: str, thousands: str) -> str:
 _NUMBERS = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
 _THOUSANDS = {".": f"[,{_SPACES}]", ",": f"[.{_SPACES}]"}
 
-_ISO_TIME = r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d{1,6}0*)?)?)?"
-_ISO = {
-    r"\d{4}-\d\d-\d\d": "DATE",
-    _ISO_TIME: "TIMESTAMP",
-    _ISO_TIME + r"(Z|[-+]\d\d(:?\d\d)?)": "TIMESTAMPTZ",
-}
-_DATE_LIKE = r"(\d{1,4}[-/. ](\d\d?|\pL{3,9})[-/. ]|\pL{3,9} \d\d?,? )\d{1,4}( \d\d?:.*)?"
-_TIMES = ["", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p"]
-_DATES = {
-    r"\d{4}\D.*": [["%Y/%m/%d", "%Y.%m.%d", "%Y-%m-%d"]],
-    r"\d\d?\D\d\d?\D\d{4}\b.*": [["%d/%m/%Y", "%d.%m.%Y", "%d-%m-%Y"], ["%m/%d/%Y", "%m-%d-%Y"]],
-    r".*\b\d{4}\b.*": [["%d %b %Y", "%d-%b-%Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y"]],
-}
-
 
 class _Tally(NamedTuple):
     passed: int
@@ -54,11 +40,10 @@ class _Tally(NamedTuple):
     value: str
 
 
-def _is_key(name: str) -> bool:
-    """Whether the name says that the values are codes, where 1.10 is not 1.1."""
-    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)
-    words = [word.lower() for word in words] or [""]
-    return "per" not in words and (words[-1] in _KEY_WORDS or words[-1].endswith(("code", "number")))
+def _usual(db: Backend, cell: Sql) -> Sql:
+    return db.sql(
+        "cells.text", column=cell, invisible="[\xad\u200b\u200e\u200f\u2060\ufeff]", spaces="[\xa0\u202f]"
+    )
 
 
 class _Column:
@@ -67,7 +52,9 @@ class _Column:
     def __init__(self, db: Backend, path: Path, n: int, name: str, findings: Findings) -> None:
         self.db, self.path, self.name, self.findings = db, path, name, findings
         self.cell = ident(f"c{n}")
-        self.present, self.integers, self.unusual = db.one(db.sql("cells.plain", column=self.cell))
+        self.present, self.integers, self.has_long, self.unusual = db.one(
+            db.sql("cells.plain", column=self.cell, usual=_usual(db, self.cell))
+        )
         self.value: Sql | None = None
         self.marks: list[str] = []
 
@@ -81,7 +68,7 @@ class _Column:
 
     def _gather(self) -> None:
         missing = (
-            trusted("false") if _is_key(self.name) else self.db.sql("cells.is_missing", column=self.cell)
+            trusted("false") if keys.is_key(self.name) else self.db.sql("cells.is_missing", column=self.cell)
         )
         self.db.execute(self.db.sql("cells.spellings", column=self.cell, missing=missing))
 
@@ -102,18 +89,42 @@ class _Column:
     def text(self) -> Sql:
         if not self.unusual:
             return self.cell
-        message = (
-            f"In the column {self.name!r}, no-break spaces or separate accents were given their usual form."
-        )
+        message = f"In the column {self.name!r}, odd spaces, invisible marks or accents were given their usual form."
         self.findings.add("note", "text_normalised", message, "", self.unusual)
-        return self.db.sql("cells.text", column=self.cell)
+        return _usual(self.db, self.cell)
 
-    def settle(self, options: CsvOptions) -> None:
-        if self.present and self.integers == self.present:
+    def _check_codes(self, is_named: bool) -> None:
+        """Find codes that lost digits before they reached the file. `is_named` says that the user accepts them."""
+        is_key = keys.is_key(self.name)
+        rounded = self._tally("differs", pattern=keys.ROUNDED if is_key else keys.SHORTENED)
+        if rounded.failed and (is_key or not self._tally("is_fraction").passed):
+            if not is_named:
+                where = f"Line {rounded.line:,} of {self.path.name!r} has {rounded.value} in the column {self.name!r}"
+                remedy = f"{keys.REPAIR}. To load it as it is, pass {option('text', self.name)}."
+                raise PpumError(f"{where}: {keys.DAMAGE}.", remedy, "rounded_key", rounded.failed)
+            self._warn("rounded_key", rounded, keys.DAMAGE, f"{keys.REPAIR}.")
+        elif is_key and (odd := self._tally("differs", pattern=keys.EXPONENT)).failed:
+            self._warn("odd_key", odd, "which as a code differs from the whole number", "Spell them one way.")
+        elif is_key:
+            odd = self._tally("differs", pattern=keys.ZEROED)
+            if odd.failed and odd.failed == self._tally("matches", pattern=r"\d{16,}").passed:
+                problem = (
+                    "whose long codes all have zeros from the 16th digit on, as a spreadsheet saves them"
+                )
+                self._warn("rounded_key", odd, problem, f"{keys.REPAIR}.")
+
+    def settle(self, options: CsvOptions, is_text: bool, is_named: bool) -> None:
+        is_integer = self.present and self.integers == self.present
+        if not is_integer or self.has_long:
+            self._gather()
+            self._check_codes(is_named)
+        if is_text or not self.present:
+            self.value = self.text()
+            return
+        if is_integer:
             self.value = typed(self.name, "BIGINT").cast(self.db, self.cell)
             return
-        self._gather()
-        if _is_key(self.name):
+        if keys.is_key(self.name):
             self.value = self._key()
             return
         if self._all("matches", pattern=_INTEGER):
@@ -136,7 +147,7 @@ class _Column:
             self._warn("odd_key", odd, "which as a code differs from the whole number", "Spell them one way.")
         odd = self._tally("is_ordinary")
         if odd.passed > odd.failed > 0:
-            remedy = "If it marks a gap, pass it to --null. If the line is a total, delete it."
+            remedy = f"If it marks a gap, pass it to {option('null')}. If the line is a total, delete it."
             self._warn("odd_key", odd, "which was loaded as a code like any other", remedy)
         return self.text()
 
@@ -148,29 +159,46 @@ class _Column:
             and not is_codes
             and (odd.passed >= odd.failed or self._all("matches", pattern=with_unit))
         ):
-            remedy = "If it should hold numbers, correct the value or pass it to --null. If not, pass --text."
+            remedy = f"If it should hold numbers, correct the value or pass it to {option('null')}."
+            remedy += f" If not, pass {option('text', self.name)}."
             self._warn("not_a_number", odd, "so the column was loaded as text", remedy)
         return self.text()
 
-    def _date(self, date_format: str | None) -> Sql | None:
-        def parsed(formats: list[str], has_time: bool) -> Sql:
-            value = self.db.sql("cells.date", column=self.cell, formats=formats)
-            return self._cast(value, "TIMESTAMP" if has_time else "DATE")
+    def _rewritten(self) -> Sql:
+        """Bring the spellings of times to one form, and return the cell in that form."""
+        cell = self.cell
+        for pattern, replacement in times.REWRITES:
+            rule = {"pattern": pattern, "replacement": replacement}
+            value = self.db.sql("cells.rewritten", column=ident("value"), **rule)
+            if self.db.execute(self.db.sql("cells.rewrite", rewritten=value, pattern=pattern)):
+                cell = self.db.sql("cells.rewritten", column=cell, **rule)
+        return cell
 
-        has_time = self._tally("matches", pattern=".*:.*").passed > 0
-        if date_format and self._all("parses", formats=[date_format + time for time in _times(date_format)]):
-            return parsed([date_format + time for time in _times(date_format)], has_time)
-        for pattern, type_name in _ISO.items():
+    def _date(self, date_format: str | None) -> Sql | None:
+        def parsed(cell: Sql, formats: list[str]) -> Sql:
+            has_time = times.has_clock(formats[0]) or self._tally("matches", pattern=".*:.*").passed
+            type_name = "TIMESTAMP_NS" if "%n" in formats[0] else "TIMESTAMP" if has_time else "DATE"
+            value = self.db.sql("cells.date", column=cell, formats=formats)
+            return self._cast(value, "TIMESTAMPTZ" if "%z" in formats[0].lower() else type_name)
+
+        if date_format and self._all("parses", formats=times.with_times([date_format], False)):
+            return parsed(self.cell, times.with_times([date_format], False))
+        for pattern, type_name in times.ISO.items():
             if self._all("matches", pattern=pattern) and self._all("casts", type=trusted(type_name)):
                 return self._cast(self.cell, type_name)
-        like = self._tally("matches", pattern=f"{_DATE_LIKE}|{_ISO_TIME}.*")
+        like = self._tally("matches", pattern=times.DATE_LIKE)
         if like.passed <= like.failed or self._all("matches", pattern="|".join(_NUMBERS.values())):
             return None
-        orders = next((o for pattern, o in _DATES.items() if self._all("matches", pattern=pattern)), [])
-        readings = [[day + time for day in order for time in _TIMES] for order in orders]
+        cell = self._rewritten()
+        zoned = self._tally("matches", pattern=times.HAS_OFFSET).passed > 0
+        if date_format and self._all("parses", formats=times.with_times([date_format], zoned)):
+            return parsed(cell, times.with_times([date_format], zoned))
+        orders = next((o for pattern, o in times.DATES.items() if self._all("matches", pattern=pattern)), [])
+        readings = [times.with_times(order, zoned) for order in orders]
         tallies = [self._tally("parses", formats=formats) for formats in readings]
         fits = [formats for formats, tally in zip(readings, tallies, strict=True) if not tally.failed]
-        remedy = f"Pass --date-format, such as %d/%m/%Y or %m/%d/%y, or keep it as it is with --text {self.name!r}."
+        remedy = f"Pass {option('date_format')}, such as %d/%m/%Y or %m/%d/%y,"
+        remedy += f" or keep it as it is with {option('text', self.name)}."
         if not fits:
             odd = max(tallies, default=like if like.failed else self._tally("matches", pattern=""))
             self._warn(
@@ -181,7 +209,7 @@ class _Column:
         if unsure.failed:
             problem = f"has {excerpt(unsure.value)} in the column {self.name!r}: day or month may come first"
             raise bad_line(self.path, unsure.line, problem, remedy)
-        return parsed(fits[0], has_time)
+        return parsed(cell, fits[0])
 
     def number(self, file_mark: str | None, usual_mark: str | None) -> Sql:
         """`file_mark` is the decimal mark that other columns prove, and `usual_mark` the separator's custom."""
@@ -195,7 +223,10 @@ class _Column:
                     f"has {unsure.value} in the column {self.name!r}, which may be decimals or thousands"
                 )
                 raise bad_line(
-                    self.path, unsure.line, problem, "Pass --decimal . or --decimal , to say which."
+                    self.path,
+                    unsure.line,
+                    problem,
+                    f"Pass {option('decimal', '.')} or {option('decimal', ',')} to say which.",
                 )
             mark = file_mark or "."
 
@@ -211,18 +242,18 @@ class _Column:
             message = f"The column {self.name!r} has more digits than a number can hold, and stays text."
             self.findings.add("warning", "not_a_number", message, "Round its values.")
             return self.text()
-        if twins and whole + places <= 15:
+        if twins:
             message = f"The column {self.name!r} spells some numbers in several ways, as in 1.1 and 1.10."
-            self.findings.add("note", "spellings_merged", message, "If they are codes, pass --text.", twins)
+            remedy = f"If they are codes, pass {option('text', self.name)}."
+            self.findings.add("note", "spellings_merged", message, remedy, twins)
         return self._cast(plain(self.cell), type_name)
 
 
-def _times(date_format: str) -> list[str]:
-    return [""] if re.search("%-?[HI]", date_format) else _TIMES
+def read_csv(db: Backend, path: Path, options: CsvOptions, codes: Sequence[str], findings: Findings) -> Sql:
+    """Read a file into the scratch database, and return the query for its typed rows.
 
-
-def read_csv(db: Backend, path: Path, options: CsvOptions, findings: Findings) -> Sql:
-    """Read a file into the scratch database, and return the query for its typed rows."""
+    The columns named in `codes` stay text, if the file has them.
+    """
     if options.decimal not in (None, *_NUMBERS):
         raise PpumError(
             f"The decimal mark is {options.decimal!r}.", "Give a point or a comma.", "bad_argument"
@@ -237,7 +268,11 @@ def read_csv(db: Backend, path: Path, options: CsvOptions, findings: Findings) -
     cells = [typed("line", "BIGINT"), *(typed(f"c{n}", "TEXT") for n in range(len(header.names)))]
     create_table(db, ident("cells"), cells)
     insert_rows(db, ident("cells"), [cell.name for cell in cells], read_cells(path, header, options))
-    same = [fill("{c} = {name}", c=ident(f"c{n}"), name=name) for n, name in enumerate(header.names) if name]
+    same = [
+        db.sql("cells.is_name", column=ident(f"c{n}"), name=name)
+        for n, name in enumerate(header.names)
+        if name
+    ]
     if repeats := db.execute(db.sql("cells.drop_headers", same=joined(same, " AND "))):
         findings.add(
             "note", "header_repeated", f"{repeats:,} repeats of the header were skipped.", "", repeats
@@ -248,14 +283,13 @@ def read_csv(db: Backend, path: Path, options: CsvOptions, findings: Findings) -
     ]
     columns = [column for column, name in zip(columns, header.names, strict=True) if name or column.present]
     for column in columns:
-        if column.name.lower() in as_text or not column.present:
-            column.value = column.text()
-        else:
-            column.settle(options)
+        is_named = column.name.lower() in as_text
+        column.settle(options, is_named or column.name.lower() in map(str.lower, codes), is_named)
     proven = {column.marks[0] for column in columns if len(column.marks) == 1}
     if len(proven) > 1:
         message = "Some columns were read with a decimal point, and others with a decimal comma."
-        findings.add("warning", "mixed_decimals", message, "If one holds no numbers, pass it to --text.")
+        remedy = f"If one holds no numbers, pass it to {option('text')}."
+        findings.add("warning", "mixed_decimals", message, remedy)
     file_mark = proven.pop() if len(proven) == 1 else None
     usual_mark = None if header.delimiter == ";" else "."
     values = (typed(c.name, "").restored(c.value or c.number(file_mark, usual_mark)) for c in columns)

@@ -16,12 +16,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ppum_sql.errors import PpumError, whole_number
-from ppum_sql.formats.files import Lines, bad_line, excerpt, opened_text
+from ppum_sql.errors import PpumError, option, whole_number
+from ppum_sql.formats.files import MAX_LINE, Lines, bad_line, excerpt, opened_text
 from ppum_sql.model.findings import Findings
 from ppum_sql.model.source import Names, names
+from ppum_sql.store.transfer import MAX_COLUMNS
 
-MAX_COLUMNS = 1000
 _DELIMITERS = ",;\t|"
 _SAMPLE_RECORDS = 200
 _NUMBER = re.compile(r"[-+]?[\d.,]*\d([eE][-+]\d+)?")
@@ -77,8 +77,8 @@ def _check_is_header(path: Path, header: _Record, below: list[_Record]) -> None:
             path,
             header.line,
             f"should name the columns, but holds numbers: {excerpt(', '.join(header.cells))}",
-            "If the file has no header, name the columns with --columns. If it has, say with --skip how many"
-            " lines stand above it.",
+            f"If the file has no header, name the columns with {option('columns')}. If it has, say with"
+            f" {option('skip')} how many lines stand above it.",
         )
     if len(below) < 2 or any(_NUMBER.fullmatch(cell) for cell in below[0].cells):
         return
@@ -89,7 +89,7 @@ def _check_is_header(path: Path, header: _Record, below: list[_Record]) -> None:
                 path,
                 below[0].line,
                 f"looks like a second header or a row of units: {excerpt(', '.join(below[0].cells))}",
-                "Delete the line that is not the header, or say with --skip how many lines stand above it.",
+                f"Delete the line that is not the header, or say with {option('skip')} how many lines stand above it.",
             )
 
 
@@ -108,6 +108,7 @@ def find_header(path: Path, options: CsvOptions, findings: Findings) -> Header:
     given = {"\\t": "\t", "tab": "\t"}.get(options.delimiter or "", options.delimiter)
     if given is not None and (len(given) != 1 or given in '"\r\n'):
         raise PpumError(f"The delimiter is {given!r}.", "Give one character, or tab.", "bad_argument")
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
     with opened_text(path, options.encoding) as file:
         lines = Lines(path, file).block(2**20).split("\n")
     if hint := re.fullmatch(r'"?sep=([^"])"?[,;\s]*', lines[0], re.IGNORECASE):
@@ -122,7 +123,7 @@ def find_header(path: Path, options: CsvOptions, findings: Findings) -> Header:
     ):
         raise PpumError(
             f"No comma, semicolon, tab or bar splits the lines of {path.name!r} into regular columns.",
-            "Name the separator with --delimiter, or the file's format with --format.",
+            f"Name the separator with {option('delimiter')}, or the file's format with {option('format')}.",
             "bad_file",
         )
     if options.columns:
@@ -160,6 +161,9 @@ def _records(path: Path, lines: Lines, delimiter: str) -> Iterator[tuple[pa.Arra
                 flat += next(reader)
                 ends.append(len(flat))
         except csv.Error as error:
+            if "field limit" in str(error):
+                problem = f"starts a cell of over {MAX_LINE:,} characters"
+                raise bad_line(path, numbers[-1], problem, "Check for an unclosed quote.") from error
             remedy = 'Close every quote right before a separator, and write a quote inside quotes as "".'
             raise bad_line(path, numbers[-1], f"has a stray or unclosed quote ({error})", remedy) from error
         yield pa.array(numbers), pa.ListArray.from_arrays(ends, pa.array(flat, pa.string()))

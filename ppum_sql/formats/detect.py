@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ppum_sql.backends.connect import is_duckdb_file
+from ppum_sql.backends.scratch import blaming_tmpdir
 from ppum_sql.errors import PpumError, suggestion
-from ppum_sql.formats.files import is_gzipped, opened, suffix
+from ppum_sql.formats.files import MAX_LINE, is_gzipped, opened, suffix
 from ppum_sql.formats.spmf import dialect_of
 
 _FOREIGN = {b"PK\x03\x04": "a spreadsheet or a zip archive", b"\xd0\xcf\x11\xe0": "a spreadsheet"}
@@ -45,10 +45,15 @@ def unpacked(path: Path) -> Iterator[Path]:
     if not is_gzipped(path):
         yield path
         return
-    with TemporaryDirectory(prefix="ppum-") as folder:
-        copy = Path(folder, "unpacked")
-        with opened(path) as packed, copy.open("wb") as out:
-            shutil.copyfileobj(packed, out)
+
+    def pieces() -> Iterator[bytes]:  # so that a failure to write is not taken for a failure to read
+        with opened(path) as packed:
+            yield from iter(lambda: packed.read(2**20), b"")
+
+    with blaming_tmpdir(), TemporaryDirectory(prefix="ppum-") as folder:
+        copy = Path(folder, path.name)
+        with copy.open("wb") as out:
+            out.writelines(pieces())
         yield copy
 
 
@@ -60,6 +65,9 @@ def blaming(path: Path, format: str) -> Iterator[None]:
     except PpumError as error:
         if error.code != "database_error":
             raise
+        if "Maximum line size" in error.cause:
+            cause = f"{path.name!r} has a line of over {MAX_LINE:,} bytes."
+            raise PpumError(cause, "Use Parquet for such rows.", "bad_file") from error
         cause = error.cause.partition(": ")[2].partition(" Possible ")[0][:400]
         remedy = "Check that it is complete and in that format."
         raise PpumError(f"{path.name!r} cannot be read as {format}: {cause}", remedy, "bad_file") from error

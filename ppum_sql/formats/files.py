@@ -15,7 +15,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import BinaryIO, TextIO, cast
 
-from ppum_sql.errors import PpumError
+from ppum_sql.errors import PpumError, option
+from ppum_sql.store.transfer import MAX_COLUMNS
 
 AnyPath = str | os.PathLike[str]
 
@@ -49,6 +50,11 @@ def suffix(path: Path) -> str:
 
 def bad_line(path: Path, line: int, problem: str, remedy: str) -> PpumError:
     return PpumError(f"Line {line:,} of {path.name!r} {problem}.", remedy, "bad_file")
+
+
+def require_narrow(columns: int) -> None:
+    if columns > MAX_COLUMNS:
+        raise PpumError(f"The file has over {MAX_COLUMNS:,} columns.", "Check how it was made.", "bad_file")
 
 
 def excerpt(text: str) -> str:
@@ -88,7 +94,7 @@ def opened_text(path: Path, encoding: str) -> Iterator[TextIO]:
         except UnicodeError as error:
             raise PpumError(
                 f"{path.name!r} is not {encoding.removesuffix('-sig')} text.",
-                "Save it as UTF-8, or name its encoding with --encoding, such as cp1252 or utf-16.",
+                f"Save it as UTF-8, or name its encoding with {option('encoding')}, such as cp1252 or utf-16.",
                 "bad_encoding",
             ) from error
 
@@ -104,14 +110,14 @@ class Lines:
     def block(self, characters: int = _BLOCK_CHARACTERS) -> str:
         """Whole lines without the last one's line feed. Check `number` to tell a blank from the end."""
         text = self._file.read(characters)
-        rest = self._file.readline(MAX_LINE)
-        text += rest
-        if len(rest) == MAX_LINE:
+        start = text.rfind("\n") + 1  # no earlier line can be too long
+        text += self._file.readline(MAX_LINE + 1 - (len(text) - start))
+        if len(text) - start - text.endswith("\n") > MAX_LINE:
             line = self.number + text.count("\n") + 1
             raise bad_line(self._path, line, f"has over {MAX_LINE:,} characters", "Check the file's format.")
         if "\0" in text:
             line = self.number + text.count("\n", 0, text.index("\0")) + 1
-            remedy = "Remove it. If the file is UTF-16, pass --encoding utf-16-le."
+            remedy = f"Remove it. If the file is UTF-16, pass {option('encoding', 'utf-16-le')}."
             raise bad_line(self._path, line, "holds a NUL character", remedy)
         self.number += text.count("\n") + (text[-1:] not in ("", "\n"))
         return text.removesuffix("\n")
@@ -130,7 +136,11 @@ def require_free(path: Path, overwrite: bool) -> None:
     if os.path.isdir(path) or (os.path.exists(path) and not os.path.isfile(path)):
         raise PpumError(f"{str(path)!r} is not a regular file.", "Name a file to write.", "bad_argument")
     if os.path.lexists(path) and not overwrite:
-        raise PpumError(f"{str(path)!r} exists.", "Choose another name, or pass --overwrite.", "file_exists")
+        raise PpumError(
+            f"{str(path)!r} exists.",
+            f"Choose another name, or pass {option('overwrite', True)}.",
+            "file_exists",
+        )
 
 
 @contextmanager

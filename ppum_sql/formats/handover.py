@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import hashlib
+import io
 import json
 import re
 from abc import ABC, abstractmethod
@@ -15,15 +16,16 @@ import pyarrow.compute as pc
 from ppum_sql.backends import Backend
 from ppum_sql.backends.bulk import read_rows
 from ppum_sql.backends.text import Sql, fill, ident, joined, trusted
-from ppum_sql.errors import PpumError
-from ppum_sql.formats.files import literal, opened_text
+from ppum_sql.errors import PpumError, some
+from ppum_sql.formats.files import MAX_LINE, literal, opened_text, require_narrow
+from ppum_sql.formats.parquet import parquet_rows
 from ppum_sql.model.findings import Findings
 from ppum_sql.model.result import Status
 from ppum_sql.store import catalog
 from ppum_sql.store.catalog import Relation
 from ppum_sql.store.columns import Family
 from ppum_sql.store.exports import Content
-from ppum_sql.store.transfer import described, typed
+from ppum_sql.store.transfer import as_text, described, typed
 from ppum_sql.store.verify import Secrets, exposure
 
 OUTGOING = "outgoing"  # the scratch table that holds the release, in its order
@@ -31,12 +33,14 @@ INCOMING = "incoming"  # the scratch table that holds what was read back, with t
 
 # Text that a spreadsheet would run. Leading apostrophes count too, so that adding one can be undone.
 _FORMULA = "^(['\\s]*[=+\\-@\uff1d\uff0b\uff0d\uff20]|'*[\\t\\r\\n])"
+_HEADER_CHARACTERS = 2**20
+_BEYOND_PARQUET = r"interval|time with time zone|hugeint|union"  # types of which it holds only some values
 
 
 def content_of(work: Backend, rows: Sql, *context: object) -> Content:
     """A digest of a query's values as text, in order, with its columns' names and any `context`."""
     columns = described(work, rows)
-    query = work.sql("bulk.select", columns=joined(column.text(work) for column in columns), query=rows)
+    query = work.sql("bulk.select", columns=joined(as_text(work, column) for column in columns), query=rows)
     hashes = [(hashlib.sha256(), hashlib.sha256()) for _ in columns]  # two, so that blocks may end anywhere
     count = 0
     for block in read_rows(work, query, len(columns)):
@@ -99,6 +103,7 @@ class _Table(Handover):
 
     def read(self, path: Path) -> Content:
         self._rows = self._query(path)
+        require_narrow(len(described(self.work, self._rows)))
         return content_of(self.work, self._rows, self._extras)
 
     def exposure(self, types: dict[str, str]) -> list[Status]:
@@ -123,10 +128,30 @@ class _Table(Handover):
 
 class Parquet(_Table):
     def write(self, path: Path) -> None:
-        self.work.execute(self.work.sql("files.write_parquet", query=self._outgoing, path=str(path)))
+        work, columns = self.work, described(self.work, self._outgoing)
+        odd = [c for c in columns if re.search(_BEYOND_PARQUET, c.base) and not self._holds(path, c.of())]
+        values = joined(c.restored(c.text(work)) if c in odd else c.of() for c in columns)
+        query = work.sql("tables.select", columns=values, table=ident(OUTGOING))
+        work.execute(work.sql("files.write_parquet", query=query, path=str(path)))
+        if odd:
+            message = f"Parquet's types cannot hold the values of {some([c.name for c in odd])}, which left as text."
+            self.findings.add(
+                "note", "written_as_text", message, "Export to DuckDB to keep the types.", len(odd)
+            )
+
+    def _holds(self, path: Path, column: Sql) -> bool:
+        work = self.work
+        query = work.sql("tables.select", columns=column, table=ident(OUTGOING))
+        try:
+            work.execute(work.sql("files.write_parquet", query=query, path=str(path)))
+            return content_of(work, self._query(path)) == content_of(work, query)
+        except PpumError:  # any other cause will stop the real write too
+            return False
+        finally:
+            path.unlink(missing_ok=True)
 
     def _query(self, path: Path) -> Sql:
-        return self.work.sql("files.parquet", path=literal(path))
+        return parquet_rows(self.work, path)
 
 
 class Csv(_Table):
@@ -151,11 +176,12 @@ class Csv(_Table):
     def _query(self, path: Path) -> Sql:
         with opened_text(path, "utf-8-sig") as file:
             try:
-                header = next(csv.reader(file), None) or [""]
+                header = next(csv.reader(io.StringIO(file.read(_HEADER_CHARACTERS))), None) or [""]
             except csv.Error as error:
                 raise PpumError(f"Its header cannot be read: {error}.", "", "bad_file") from error
+        require_narrow(len(header))
         cells = {f"c{n}": "VARCHAR" for n in range(len(header))}
-        rows = self.work.sql("files.csv", path=literal(path), columns=cells)
+        rows = self.work.sql("files.csv", path=literal(path), columns=cells, max_line=MAX_LINE)
         values = (
             typed(name.removeprefix("'") if re.match(_FORMULA, name) else name or cell, "").restored(
                 self.work.sql("files.unprefixed", column=ident(cell), pattern=_FORMULA)

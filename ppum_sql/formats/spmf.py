@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 from ppum_sql.backends import Backend
 from ppum_sql.backends.bulk import insert_rows
 from ppum_sql.backends.text import Sql, fill, ident, trusted
-from ppum_sql.errors import PpumError
+from ppum_sql.errors import PpumError, option
 from ppum_sql.formats.files import Lines, bad_line, excerpt, opened_text
 from ppum_sql.model.findings import Findings
 from ppum_sql.store.transfer import create_table, typed
@@ -126,6 +126,9 @@ def read_events(db: Backend, path: Path, format: str, encoding: str, findings: F
         for line, item in db.all(db.sql("spmf.unnamed")):
             raise bad_line(path, line, f"has the item {item}, which no @ITEM line names", "Name every item.")
     db.execute(db.sql("spmf.items"))
+    for one, other in db.all(db.sql("spmf.padded")):
+        message = f"The items {one} and {other} were loaded as two, but SPMF reads them as one."
+        findings.add("warning", "odd_key", message, "Spell them one way.")
     is_integer, places = db.one(db.sql("spmf.survey"))
     item_type = trusted("BIGINT" if is_integer else "TEXT")
     db.execute(db.sql("spmf.events", item_type=item_type, places=trusted(places), factor=trusted(10**places)))
@@ -156,6 +159,6 @@ def read_spmf(
         profits = db.sql("spmf.profits", profit=in_units(db, "sign * unit", places))
         return db.sql("spmf.quantified", keys=keys, profit=Sql()), profits
     message = "Some item's utility changes its sign, so each row has its own profit."
-    findings.add("note", "row_profits", message, "Mine it with --row-profits.")
+    findings.add("note", "row_profits", message, f"Mine it with {option('profits', None)}.")
     profit = fill(", {value} AS profit", value=in_units(db, "sign(utility) * unit", places))
     return db.sql("spmf.quantified", keys=keys, profit=profit), None

@@ -14,7 +14,7 @@ from ppum_sql.model.arrays import PatternSet
 from ppum_sql.store.columns import Column, ascending, listed
 from ppum_sql.store.items import Items
 from ppum_sql.store.layout import Layout
-from ppum_sql.store.transfer import copy_rows, create_like, typed
+from ppum_sql.store.transfer import copy_out, typed
 
 FIRST_VERSION = 2  # of the schema that has their table
 _PROFIT = typed("profit", "DECIMAL(38,18)").called("profit")
@@ -69,8 +69,7 @@ class RowProfits:
             return query
         texts = [typed(name, "VARCHAR") for name in (*(key.alias for key in layout.keys), "item", "qty")]
         columns, table = [*texts, typed("twin", "BIGINT"), _PROFIT], ident("row_profits")
-        create_like(db, table, self.home, query, columns)
-        copy_rows(db, table, self.home, query, columns)
+        copy_out(db, table, self.home, query, columns)
         return db.sql("tables.select", columns=trusted("*"), table=table)
 
     def restored(self, db: Backend, layout: Layout, wanted: Iterable[str]) -> Layout:

@@ -4,6 +4,17 @@
 -- A folder named like key=value must not add a column.
 SELECT * FROM read_parquet({path}, hive_partitioning = false);
 
+-- name: parquet_nanoseconds
+SELECT * FROM read_parquet({path}, hive_partitioning = false, int96_as = 'timestamp_ns');
+
+-- name: parquet_types
+-- Output: the number of columns, a decimal one that DuckDB reads as a float, and whether any time is an INT96.
+SELECT count(type), min(name) FILTER (WHERE precision > 38), bool_or(type = 'INT96') FROM parquet_schema({path});
+
+-- name: nanoseconds
+-- Output: whether any time has a part of a microsecond, and whether any is out of the type's range.
+SELECT bool_or(nanosecond({column}) % 1000 <> 0), bool_or(NOT isfinite({column})) FROM ({query});
+
 -- name: with_ones
 SELECT *, 1 AS qty FROM ({query});
 
@@ -23,16 +34,29 @@ FROM (
 )
 ORDER BY item;
 
+-- name: first
+-- Output: a value that passes a test, as text.
+SELECT CAST({column} AS TEXT) FROM ({query}) WHERE {test} LIMIT 1;
+
 -- name: changed_by_cast
--- Output: a value that the type would round or cannot hold.
-SELECT {column} FROM ({query})
-WHERE TRY_CAST(TRY_CAST({column} AS {type}) AS {own_type}) IS DISTINCT FROM {column} LIMIT 1;
+TRY_CAST(TRY_CAST({column} AS {type}) AS {own_type}) IS DISTINCT FROM {column}
+
+-- name: changed_by_float
+-- A float stands for the decimal that it prints as.
+TRY_CAST(CAST(TRY_CAST({column} AS {type}) AS TEXT) AS {own_type}) IS DISTINCT FROM {column}
+
+-- name: text_matches
+regexp_matches(CAST({column} AS TEXT), {pattern})
+
+-- name: at_least
+isfinite({column}) AND abs({column}) >= {size}
 
 -- name: csv
 -- The dialect that write_csv gives. Quotes keep empty text apart from NULL.
 SELECT * FROM read_csv(
     {path}, auto_detect = false, header = true, delim = ',', quote = '"', escape = '"', columns = {columns},
-    allow_quoted_nulls = false, hive_partitioning = false, compression = 'none'
+    allow_quoted_nulls = false, hive_partitioning = false, compression = 'none',
+    max_line_size = {max_line}, buffer_size = 2 * {max_line}
 );
 
 -- name: write_parquet

@@ -61,6 +61,10 @@ WHERE id NOT IN (SELECT id FROM names) ORDER BY line LIMIT 1;
 CREATE TABLE items AS
 SELECT id, coalesce(name, id) AS item FROM (SELECT DISTINCT id FROM tokens) LEFT JOIN names USING (id);
 
+-- name: padded
+-- Output: two ids that SPMF reads as one number.
+SELECT min(id), max(id) FROM items GROUP BY ltrim(id, '0') HAVING count(*) > 1 ORDER BY 1 LIMIT 1;
+
 -- name: survey
 -- Output: whether all items are integers that print back the same, and the utilities' decimal places.
 SELECT (SELECT coalesce(bool_and(CAST(TRY_CAST(item AS BIGINT) AS TEXT) IS NOT DISTINCT FROM item), true) FROM items),

@@ -26,8 +26,25 @@ COPY {table} ({columns}) FROM STDIN (FORMAT csv, ENCODING 'UTF8');
 -- PostgreSQL only.
 COPY ({query}) TO STDOUT (FORMAT csv, ENCODING 'UTF8');
 
+-- name: zoned
+-- Infinity takes no offset.
+CASE WHEN isfinite({column}) THEN {text} ELSE CAST({column} AS TEXT) END
+
 -- name: digits
--- PostgreSQL only. Output: the most digits before and after the point, and whether all are finite.
-SELECT coalesce(length(CAST(trunc(max(abs({column}))) AS TEXT)), 1), coalesce(max(scale({column})), 0),
-       count({column}) = count(scale({column}))
-FROM ({query}) AS ppum_rows;
+-- Of numbers or their text. Output: the most digits before and after the point, and whether all are finite.
+SELECT coalesce(max(length(split_part(digits, '.', 1))), 1), coalesce(max(length(split_part(digits, '.', 2))), 0),
+       coalesce(bool_and(digits NOT IN ('NaN', 'Infinity')), true)
+FROM (SELECT ltrim(CAST({column} AS TEXT), '-') AS digits FROM ({query}) AS ppum_rows) AS ppum_digits;
+
+-- name: retype
+-- DuckDB only.
+ALTER TABLE {table} ALTER {column} TYPE {type} USING {value};
+
+-- name: respelled_time
+-- DuckDB only. It would read PostgreSQL's 44 BC as AD 44, and not read '-1 days +02:00:00' at all.
+CASE WHEN contains({column}, ' BC') THEN regexp_replace({column}, '^(\S+)(.*) BC', '\1 (BC)\2')
+     ELSE replace({column}, ' +', ' ') END
+
+-- name: without_zeros
+-- DuckDB only. Equal numbers must stay equal as text.
+regexp_replace({column}, '(\.\d*[1-9])0+$|\.0+$', '\1')

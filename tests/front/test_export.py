@@ -218,7 +218,7 @@ def test_a_file_is_replaced_only_when_told_and_never_the_database(duck):
     Path("r.csv").write_text("mine")
     os.symlink(duck.url, "link.duckdb")
     for to, overwrite, message in [
-        ("r.csv", False, "--overwrite"),
+        ("r.csv", False, "`overwrite"),
         (duck.url, True, "the database itself"),
         ("link.duckdb", True, "the database itself"),
         ("nowhere/r.csv", False, "cannot be written"),

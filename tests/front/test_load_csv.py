@@ -82,11 +82,11 @@ def test_a_variant_gives_the_clean_rows(name):
 @pytest.mark.parametrize(
     ("content", "message", "options"),
     [
-        (BODY, "Line 1 .* holds numbers.*--columns", {"columns": HEADER.split(",")}),
-        ("a,b,c,d,e\n" + CLEAN, "Line 2 .* second header.*--skip", {"skip": 1}),
-        (CLEAN.encode("cp1252"), "not utf-8 text.*--encoding", {"encoding": "cp1252"}),
+        (BODY, "Line 1 .* holds numbers.*`columns", {"columns": HEADER.split(",")}),
+        ("a,b,c,d,e\n" + CLEAN, "Line 2 .* second header.*`skip", {"skip": 1}),
+        (CLEAN.encode("cp1252"), "not utf-8 text.*`encoding", {"encoding": "cp1252"}),
         (CLEAN.encode("utf-16"), "not utf-8 text", {"encoding": "utf-16"}),
-        (separated(":"), "--delimiter", {"delimiter": ":"}),
+        (separated(":"), "`delimiter", {"delimiter": ":"}),
         (CLEAN + "4,x,1\n", "Line 6 .* 3 of 5 fields", None),
         (CLEAN.replace('"', ""), "Line 3 .* 6 fields, but the header has 5", None),
         (CLEAN + '4,x,1,1,"open\n5,y,1,1,z\n', "Line 6 .* unclosed quote", None),
@@ -107,13 +107,13 @@ def test_a_file_that_cannot_be_read_for_sure_names_the_cause(content, message, o
 
 
 def test_ambiguous_numbers_and_dates_need_an_option():
-    with pytest.raises(PpumError, match=r"Line 3 .* 1,200 .*--decimal"):
+    with pytest.raises(PpumError, match=r"Line 3 .* 1,200 .*`decimal"):
         column("5", "1,200")
-    with pytest.raises(PpumError, match="--decimal"):
+    with pytest.raises(PpumError, match="`decimal"):
         loaded("a;b\n1;1.200\n")
     assert column("5", "1,200", decimal=".")[0] == [5, 1200]
     assert column("5", "1,200", decimal=",")[0] == [5, Decimal("1.2")]
-    with pytest.raises(PpumError, match=r"01/02/2024.*--date-format"):
+    with pytest.raises(PpumError, match=r"01/02/2024.*`date_format"):
         column("01/02/2024")
     assert column("01/02/2024 8:26", date_format="%m/%d/%Y")[0] == [datetime(2024, 1, 2, 8, 26)]
     assert column("01/02/2024", text="X")[0] == ["01/02/2024"]
@@ -171,7 +171,7 @@ def test_oversized_input_is_refused():
 
 def test_an_existing_table_is_kept_unless_told_and_a_failure_loses_nothing(db):
     loaded(CLEAN, db.conn)
-    with pytest.raises(PpumError, match="--replace"):
+    with pytest.raises(PpumError, match="`replace"):
         loaded(CLEAN, db.conn)
     for content in (CLEAN + "4,x\n", HEADER):
         with pytest.raises(PpumError):

@@ -1,0 +1,64 @@
+"""Reading a Parquet file, where DuckDB alone would round some of its types."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from ppum_sql.backends import Backend
+from ppum_sql.backends.text import Sql, joined
+from ppum_sql.errors import PpumError, option
+from ppum_sql.formats import keys
+from ppum_sql.formats.files import excerpt, literal, require_narrow
+from ppum_sql.store import catalog
+from ppum_sql.store.columns import Family
+from ppum_sql.store.transfer import MAX_DIGITS, as_text, described
+
+_EXACT_INTEGERS = {Family.REAL: 2**24, Family.DOUBLE: 2**53}
+
+
+def parquet_rows(work: Backend, path: Path) -> Sql:
+    """The query for a file's rows."""
+    columns, too_long, has_int96 = work.one(work.sql("files.parquet_types", path=literal(path)))
+    require_narrow(columns)
+    if too_long:
+        cause = f"The column {too_long!r} is a decimal of over {MAX_DIGITS} digits, and would be rounded."
+        raise PpumError(cause, "Save it with fewer digits, or as text.", "bad_file")
+    rows = work.sql("files.parquet", path=literal(path))
+    if not has_int96:
+        return rows
+    # Spark's old times hold nanoseconds in any year, but DuckDB's only from 1678 to 2261.
+    fine = work.sql("files.parquet_nanoseconds", path=literal(path))
+    times = [c.of() for c in described(work, fine) if c.base == "timestamp_ns"]
+    found = [work.one(work.sql("files.nanoseconds", column=time, query=fine)) for time in times]
+    if not any(has_nanoseconds for has_nanoseconds, _ in found):
+        return rows
+    if any(is_far for _, is_far in found):
+        cause = "The file has times with nanoseconds, and times outside the years 1678 to 2261."
+        raise PpumError(cause, "No type holds both. Save them in microseconds, or as text.", "bad_file")
+    return fine
+
+
+def read_parquet(work: Backend, path: Path, text: Sequence[str]) -> Sql:
+    """The query for a user's file, with the columns named in `text` as text."""
+    rows = parquet_rows(work, path)
+    columns = described(work, rows)
+    file = catalog.Relation("", "", path.name, path_rank=0)
+    named = [catalog.column(file, columns, name, "text") for name in text]
+    for column in columns:
+        if column in named or not keys.is_key(column.name):
+            continue
+        if column.is_float:
+            test = work.sql("files.at_least", column=column.of(), size=_EXACT_INTEGERS[column.family])
+        elif column.family is Family.TEXT:
+            test = work.sql("files.text_matches", column=column.of(), pattern=f"^({keys.ROUNDED})$")
+        else:
+            continue
+        for (value,) in work.all(work.sql("files.first", column=column.of(), query=rows, test=test)):
+            remedy = f"{keys.REPAIR}. To load it as it is, pass {option('text', column.name)}."
+            cause = f"The column {column.name!r} has {excerpt(value)}: {keys.DAMAGE}."
+            raise PpumError(cause, remedy, "rounded_key")
+    values = (
+        column.restored(as_text(work, column)) if column in named else column.of() for column in columns
+    )
+    return work.sql("bulk.select", columns=joined(values), query=rows)
