@@ -1,9 +1,13 @@
-"""Machine instructions that kernels need and numba lacks, through its documented extension API."""
+"""Casts for kernels, and the machine instructions that numba lacks, added through its extension API.
+
+numba compiles a function again for each constant or narrower integer that it is passed, unless the caller
+widens it. An unsigned index spares the test for a negative one. Casts are typed as the plain values.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from llvmlite import ir
@@ -12,6 +16,14 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 Int64s = NDArray[np.int64]
+
+i64 = cast(Callable[[int], int], np.int64)
+u32 = cast(Callable[[int], int], np.uint32)
+u64 = cast(Callable[[int], int], np.uint64)
+flag = cast(Callable[[bool], bool], np.bool_)
+
+ZERO = i64(0)
+"""A zero to pass between kernels: for a literal one, numba would compile the callee a second time."""
 
 
 def _pointer(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -46,6 +58,16 @@ def _prefetch(typing_context: Any, array: Any, index: Any) -> Any:
 
     return types.void(array, types.intp), generate
 
+
+def _trailing_zeros(typing_context: Any, bits: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], cgutils.false_bit)
+
+    return bits(bits), generate
+
+
+trailing_zeros: Callable[[int], int] = intrinsic(_trailing_zeros)
+"""In a kernel, the place of an integer's lowest set bit."""
 
 prefetch: Callable[[Any, int], None] = intrinsic(_prefetch)
 """In a kernel, start loading `array[index]` into the cache."""

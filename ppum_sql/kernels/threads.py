@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import threading
 from collections.abc import Callable
 from concurrent.futures import FIRST_EXCEPTION, Future, wait
@@ -10,10 +11,12 @@ from typing import TypeVar
 
 import numpy as np
 
+from ppum_sql.cores import cores
 from ppum_sql.kernels.intrinsics import Int64s
 
 T = TypeVar("T")
 
+_STEPS_WORTH_A_THREAD = 2_000_000  # a few milliseconds: less neither repays a thread nor delays Ctrl-C
 _POLL_SECONDS = 0.05  # too short for a person to notice after Ctrl-C
 _WIND_DOWN_SECONDS = 0.5  # a worker that takes longer to stop, as one that is compiling does, is left behind
 
@@ -51,3 +54,28 @@ def run_workers(
         stop[0] = 1
         wait(futures, _WIND_DOWN_SECONDS)
         raise
+
+
+def run_tasks(
+    task: Callable[[int, Int64s], T],
+    count: int,
+    steps: float = math.inf,
+    tick: Callable[[], object] | None = None,
+) -> list[T]:
+    """Deal `task(index, stop)` for each index below `count` to all cores, and return the results in order.
+
+    `steps` estimates the work of all the tasks. Brief work runs on the caller's thread.
+    """
+    if steps < _STEPS_WORTH_A_THREAD:
+        never = np.zeros(1, np.int64)
+        return [task(index, never) for index in range(count)]
+    waiting = iter(range(count))
+    results: dict[int, T] = {}
+
+    def work(_: int, stop: Int64s) -> None:
+        for index in waiting:
+            if not stop[0]:
+                results[index] = task(index, stop)
+
+    run_workers(work, min(cores(), count), tick)
+    return [results[index] for index in range(count)]

@@ -14,8 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ppum_sql.kernels import bare_inner, inlined, prefetch
-from ppum_sql.mining.sequences.casts import i64, u32, u64
+from ppum_sql.kernels import bare_inner, i64, inlined, prefetch, u32, u64
 from ppum_sql.mining.sequences.events import Events, Indexes
 from ppum_sql.mining.sequences.stack import CODE, END, FIRST, NODE, START, STOP, TOP, Stack, push
 from ppum_sql.model.arrays import Int64s

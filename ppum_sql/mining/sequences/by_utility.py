@@ -12,8 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ppum_sql.kernels import bare_inner, inlined
-from ppum_sql.mining.sequences.casts import i64, u32, u64
+from ppum_sql.kernels import bare_inner, i64, inlined, u32, u64
 from ppum_sql.mining.sequences.events import Events, Indexes
 from ppum_sql.mining.sequences.stack import CODE, END, FIRST, NODE, START, STOP, Stack, push
 from ppum_sql.model.arrays import Int64s

@@ -7,13 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ppum_sql.errors import PpumError, option
-from ppum_sql.kernels import bare_inner, bare_kernel, cores, run_workers
+from ppum_sql.kernels import bare_inner, bare_kernel, cores, i64, run_workers
 from ppum_sql.mining.crew import Crew, Harvest
 from ppum_sql.mining.ledger import STEPS, THRESHOLD, Ledger, claim, enlarged, must_pause, offer, record
 from ppum_sql.mining.meter import Meter, over_budget
 from ppum_sql.mining.sequences.by_support import Counter, extend_by_support
 from ppum_sql.mining.sequences.by_utility import Appraiser, extend_by_utility
-from ppum_sql.mining.sequences.casts import i64
 from ppum_sql.mining.sequences.events import Events, Singles, index_events
 from ppum_sql.mining.sequences.stack import (
     BOUND,
