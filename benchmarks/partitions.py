@@ -13,20 +13,21 @@ from distributed import Client, LocalCluster
 
 import ppum_sql
 from ppum_sql.kernels import cores
-from ppum_sql.mining import cluster, table
-from ppum_sql.mining.partitions import BYTES_PER_ROW
+from ppum_sql.mining import table
+from ppum_sql.mining.search import algorithm_for
 from ppum_sql.model.arrays import Kind
 
 
 def report(name, conn, threshold, **options):
     """Print a row for one way to mine, and return the patterns."""
-    steps, collect = [], table.collect
+    steps = []
 
-    def noting(harvest, outcome):
-        steps.append(outcome.steps)
-        collect(harvest, outcome)
+    class Noting(table.Results):
+        def add(self, partition_steps, found):
+            steps.append(partition_steps)
+            super().add(partition_steps, found)
 
-    with patch.object(table, "collect", noting), patch.object(cluster, "collect", noting):
+    with patch.object(table, "Results", Noting):
         start = time.perf_counter()
         found = ppum_sql.mine(conn, threshold, **options)
         seconds = time.perf_counter() - start
@@ -48,7 +49,7 @@ def main():
     print("| Run | Seconds | Patterns | Partitions | Most steps over the mean |\n" + "|---" * 5 + "|")
     answers = [report("Whole", conn, options.threshold)]
     for share in 2, 8:
-        budget = ppum_sql.Budget(memory=rows * BYTES_PER_ROW[Kind.ITEMSETS] // share)
+        budget = ppum_sql.Budget(memory=rows * algorithm_for(Kind.ITEMSETS).bytes_per_row // share)
         answers.append(report(f"1/{share} of the memory", conn, options.threshold, budget=budget))
     loopback = {
         "host": "127.0.0.1",

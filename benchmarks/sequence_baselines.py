@@ -19,7 +19,7 @@ from ppum_sql.hiding.sequences.census import Census
 from ppum_sql.hiding.sequences.matching import Table
 from ppum_sql.kernels import inner, kernel
 from ppum_sql.mining.assemble import assemble
-from ppum_sql.mining.sequences import search_sequences
+from ppum_sql.mining.search import search
 from ppum_sql.model.arrays import Block, Kind, Lines, PatternSet, gather, offsets_of, owners
 from ppum_sql.model.search import Rows, Search
 
@@ -235,7 +235,7 @@ def physical(baskets, threshold):
 
 
 def pseudo(baskets, threshold):
-    return search_sequences(baskets, Search(KIND, threshold))
+    return search(baskets, Search(KIND, threshold))
 
 
 BASELINES = {"PrefixSpan, physical projection": physical, "SPADE": spade, "GSP": gsp}

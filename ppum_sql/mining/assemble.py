@@ -8,18 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ppum_sql.errors import PpumError
-from ppum_sql.kernels import bare_inner, bare_kernel, inlined, prefetch, run_workers
-from ppum_sql.model.arrays import Baskets, Int32s, Int64s, Kind, offsets_of
+from ppum_sql.kernels import bare_inner, bare_kernel, i64, inlined, prefetch, run_workers, u64
+from ppum_sql.mining.storage import LOOK_AHEAD, SCRAMBLE
+from ppum_sql.model.arrays import Baskets, Int32s, Int64s, Kind, Measure, Shape, offsets_of
 from ppum_sql.model.search import Rows
 from ppum_sql.progress import stage
-
-_LOOK_AHEAD = 16
-_SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)
 
 
 @inlined
 def _home(key: int, mask: int) -> int:
-    return int(np.int64((np.uint64(key ^ (key >> 32)) * _SCRAMBLE) >> np.uint64(32))) & mask
+    return i64((u64(key ^ (key >> 32)) * SCRAMBLE) >> u64(32)) & mask
 
 
 @bare_kernel
@@ -30,9 +28,9 @@ def _number_keys(keys: Int64s, numbers: Int32s, slots: Int32s, distinct: Int64s,
     """
     mask = len(slots) - 1
     for index in range(len(keys)):
-        if index + 2 * _LOOK_AHEAD < len(keys):
-            prefetch(slots, _home(keys[index + 2 * _LOOK_AHEAD], mask))
-            prefetch(distinct, max(slots[_home(keys[index + _LOOK_AHEAD], mask)], 0))
+        if index + 2 * LOOK_AHEAD < len(keys):
+            prefetch(slots, _home(keys[index + 2 * LOOK_AHEAD], mask))
+            prefetch(distinct, max(slots[_home(keys[index + LOOK_AHEAD], mask)], 0))
         key = keys[index]
         slot = _home(key, mask)
         while slots[slot] >= 0 and distinct[slots[slot]] != key:
@@ -51,9 +49,9 @@ def _deliver(
     """Copy consecutive runs of `source` to their baskets' cursors in `target`. Returns the rows copied."""
     row = 0
     for run in range(len(lengths)):
-        if run + 2 * _LOOK_AHEAD < len(lengths):
-            prefetch(cursors, numbers[run + 2 * _LOOK_AHEAD])
-            prefetch(target, cursors[numbers[run + _LOOK_AHEAD]])
+        if run + 2 * LOOK_AHEAD < len(lengths):
+            prefetch(cursors, numbers[run + 2 * LOOK_AHEAD])
+            prefetch(target, cursors[numbers[run + LOOK_AHEAD]])
         at = cursors[numbers[run]]
         for step in range(lengths[run]):
             target[at + step] = source[row + step]
@@ -64,23 +62,25 @@ def _deliver(
 
 @bare_kernel
 def _sum_repeats(offsets: Int64s, items: Int32s, utilities: Int64s, latest: Int64s) -> None:
-    """Merge each basket's rows of one item, in place. `latest` (n_items,) starts at -1."""
+    """Merge each basket's rows of one item, in place. `latest` (n_items,) starts at -1. `utilities` may be empty."""
     kept = start = 0
     for basket in range(1, len(offsets)):
         first = kept
         for row in range(start, offsets[basket]):
             item = items[row]
-            if latest[item] >= first:
-                utilities[latest[item]] += utilities[row]
-            else:
-                latest[item], items[kept], utilities[kept] = kept, item, utilities[row]
+            if latest[item] < first:
+                latest[item], items[kept] = kept, item
+                if len(utilities):
+                    utilities[kept] = utilities[row]
                 kept += 1
+            elif len(utilities):
+                utilities[latest[item]] += utilities[row]
         start, offsets[basket] = offsets[basket], kept
 
 
 @bare_inner
 def _sort_events(positions: Int64s, items: Int32s, utilities: Int64s, start: int, end: int) -> None:
-    """Shell-sort the rows `start:end` by (position, item). `utilities` may be empty."""
+    """Shell-sort the rows `start:end` by (position, item). `utilities` may be empty. Gaps shrink by Tokuda's 9/4."""
     gap = 1
     while 9 * gap < end - start:
         gap = 9 * gap // 4 + 2
@@ -181,9 +181,9 @@ class _Runs:
 def _read(rows: Rows, n_items: int, kind: Kind) -> tuple[dict[str, NDArray[Any]], Int64s]:
     """The columns that this kind of pattern needs, grouped by basket, and the baskets' offsets."""
     columns: dict[str, NDArray[Any]] = {"item": np.empty(rows.at_most, np.int32)}
-    if kind != Kind.FREQUENT_SEQUENCES:
+    if kind.measure is Measure.UTILITY:
         columns["utility"] = np.empty(rows.at_most, np.int64)
-    if kind != Kind.ITEMSETS:
+    if kind.shape is Shape.SEQUENCE:
         columns["position"] = np.empty(rows.at_most, np.int64)
     runs, filled = _Runs(), 0
     with stage("Reading rows", rows.at_most) as progress:
@@ -209,8 +209,8 @@ def assemble(rows: Rows, n_items: int, kind: Kind) -> Baskets:
     """Read the stream into baskets, in time linear in its rows. Baskets come in order of first appearance."""
     columns, offsets = _read(rows, n_items, kind)
     items, utilities = columns["item"], columns.get("utility", np.empty(0, np.int64))
-    elements = np.empty(0 if kind == Kind.ITEMSETS else len(items), np.int32)
-    if kind == Kind.ITEMSETS:
+    elements = np.empty(0 if kind.shape is Shape.SET else len(items), np.int32)
+    if kind.shape is Shape.SET:
         run_workers(lambda *_: _sum_repeats(offsets, items, utilities, np.full(n_items, -1, np.int64)))
     else:
         sequences = Baskets(offsets, items, utilities, elements, int(n_items))

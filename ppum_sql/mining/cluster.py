@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from concurrent.futures import CancelledError
 from contextlib import suppress
 from contextvars import Context
@@ -14,16 +14,18 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from distributed import KilledWorker
 
 from ppum_sql.errors import FLAGS, PpumError, option
-from ppum_sql.mining.crew import Harvest
-from ppum_sql.mining.partitions import Outcome, Partition, Slice, Slicer, collect, next_query, search_slice
+from ppum_sql.mining.partitions import Partition, Slice, Slicer, next_query, search_slice
+from ppum_sql.mining.results import Results
+from ppum_sql.model.arrays import PatternSet
 from ppum_sql.model.search import Search
+from ppum_sql.progress import Stage
 
 if TYPE_CHECKING:
     from distributed import Client
 
-_PARTITIONS_PER_WORKER = 2
-_ATTEMPTS = 4
-_WORKER_WAIT_SECONDS = 60
+_PARTITIONS_PER_WORKER = 2  # one to search, and one that arrives meanwhile
+_ATTEMPTS = 4  # Dask itself gives a task up at its fourth dead worker
+_WORKER_WAIT_SECONDS = 60  # long enough for a worker to start, and short enough for a person to wait
 
 
 class _Sent(NamedTuple):
@@ -32,23 +34,17 @@ class _Sent(NamedTuple):
     future: Any  # None if the slice never arrived
 
 
-def _ask_for_a_worker(client: Client) -> Any:
-    """An adaptive cluster starts a worker only for a task, and keeps one while that task's result is held."""
-    if client.status == "closed":
-        raise PpumError(
-            "The Dask client is closed.", "Give an open client, or leave it out.", "cluster_failed"
-        )
-    return client.map(int, [0], pure=False)[0]
+def _failure(cause: str, remedy: str) -> PpumError:
+    return PpumError(cause, remedy, "cluster_failed")
 
 
 def _count_workers(client: Client) -> int:
     try:
         client.wait_for_workers(1, _WORKER_WAIT_SECONDS)
     except (OSError, RuntimeError) as error:
-        raise PpumError(
+        raise _failure(
             f"The Dask cluster has no worker to give work to: {error}",
             f"Start a worker, or leave out {option('client')}.",
-            "cluster_failed",
         ) from error
     return max(1, len(client.nthreads()))
 
@@ -58,18 +54,17 @@ def _check_workers(client: Client) -> None:
     ours = version("ppum-sql")
     answers = client.run(version, "ppum-sql", on_error="return")
     if any(answer != ours and not isinstance(answer, OSError) for answer in answers.values()):
-        raise PpumError(
+        raise _failure(
             f"Not every Dask worker has ppum-sql {ours}.",
             "Install that version on the scheduler and on each worker.",
-            "cluster_failed",
         )
 
 
-def _search_remotely(flags: Mapping[str, str] | None, part: Slice, query: Search, n_rows: int) -> Outcome:
+def _search(flags: Mapping[str, str] | None, *arguments: Any) -> tuple[int, PatternSet]:
     """`search_slice` on a worker, whose errors spell options as the caller's interface does."""
     context = Context()
     context.run(FLAGS.set, flags)
-    return context.run(search_slice, part, query, n_rows)
+    return context.run(search_slice, *arguments)
 
 
 class _Dispatch:
@@ -83,13 +78,11 @@ class _Dispatch:
         future = None
         with suppress(OSError, CancelledError):
             [data] = self._client.scatter([part], hash=False)
-            future = self._client.submit(
-                partial(_search_remotely, FLAGS.get()), data, query, self._n_rows, pure=False
-            )
+            future = self._client.submit(partial(_search, FLAGS.get()), data, query, self._n_rows, pure=False)
         return _Sent(partition, query, future)
 
-    def receive(self) -> Outcome:
-        """The outcome of the oldest partition. A fixed order keeps `top_k`'s thresholds repeatable."""
+    def receive(self) -> tuple[int, PatternSet]:
+        """The steps and patterns of the oldest partition. A fixed order keeps `top_k`'s thresholds repeatable."""
         for attempt in range(_ATTEMPTS):
             partition, query, future = self.waiting[0]
             if attempt:
@@ -98,36 +91,38 @@ class _Dispatch:
                 future = self.waiting[0].future
             if future is not None:
                 with suppress(OSError, CancelledError, KilledWorker):
-                    outcome: Outcome = future.result()
+                    steps, found = future.result()
                     self.waiting.popleft()
-                    return outcome
-        raise PpumError(
+                    return steps, found
+        raise _failure(
             f"One partition was lost with its Dask worker {_ATTEMPTS} times.",
             f"Give the workers more memory, or lower {option('budget.memory')} so that partitions are smaller.",
-            "cluster_failed",
         )
 
 
-def search_on(client: Client, slicer: Slicer, harvest: Harvest, advance: Callable[[Partition], None]) -> None:
-    """Search every partition on the cluster, into `harvest`, telling `advance` of each one finished."""
-    demand = _ask_for_a_worker(client)
-    dispatch = _Dispatch(client, slicer, harvest.meter.n_rows)
+def search_on(client: Client, slicer: Slicer, results: Results, progress: Stage) -> None:
+    """Search every partition on the cluster, into `results`."""
+    if client.status == "closed":
+        raise _failure("The Dask client is closed.", "Give an open client, or leave it out.")
+    # An adaptive cluster starts a worker only for a task, and keeps one while that task's result is held.
+    demand = client.map(int, [0], pure=False)
+    dispatch = _Dispatch(client, slicer, results.meter.n_rows)
 
     def wait_until(left: int) -> None:
         while len(dispatch.waiting) > left:
-            partition = dispatch.waiting[0].partition
-            collect(harvest, dispatch.receive())
-            advance(partition)
+            first, end = dispatch.waiting[0].partition
+            results.add(*dispatch.receive())
+            progress.done += end - first
 
     try:
         window = _PARTITIONS_PER_WORKER * _count_workers(client)
         _check_workers(client)
         for partition, part in slicer.slices(window):
-            dispatch.waiting.append(dispatch.send(partition, part, next_query(harvest)))
+            dispatch.waiting.append(dispatch.send(partition, part, next_query(results)))
             del part
-            sets_threshold = harvest.meter.query.top_k is not None and partition.end == len(slicer.order)
+            sets_threshold = results.meter.query.top_k is not None and partition.end == len(slicer.order)
             wait_until(0 if sets_threshold else window)
         wait_until(0)
     finally:
         with suppress(OSError):
-            client.cancel([demand, *(sent.future for sent in dispatch.waiting if sent.future is not None)])
+            client.cancel(demand + [sent.future for sent in dispatch.waiting if sent.future is not None])

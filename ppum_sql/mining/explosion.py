@@ -10,6 +10,8 @@ from ppum_sql.errors import BudgetError
 from ppum_sql.model.arrays import PatternSet
 from ppum_sql.model.search import Miner, Search
 
+_DOUBLE_FROM = 16  # a search that still fits at this length has few, long patterns
+
 
 def longest_that_fits(miner: Miner, query: Search) -> tuple[PatternSet, Search]:
     """The query's answer if it fits the budget, else that at the greatest `max_length` that does.
@@ -24,7 +26,7 @@ def longest_that_fits(miner: Miner, query: Search) -> tuple[PatternSet, Search]:
     fits, fails = 1, query.max_length
     bracketed = False
     while fails is None or fits + 1 < fails:
-        length = fits + 1 + fits // 8 if fits < 16 else 2 * fits
+        length = fits + 1 + fits // 8 if fits < _DOUBLE_FROM else 2 * fits
         if fails is not None and (bracketed or length >= fails):
             length = (fits + fails) // 2
         shorter = replace(query, max_length=length)

@@ -9,8 +9,8 @@ from ppum_sql.model.arrays import PatternSet
 from ppum_sql.model.budget import STEPS_PER_ROW
 from ppum_sql.model.search import Search
 
-_ITEMS_PER_PATTERN = 32
-_STEPS_PER_CONTENDER = 200
+_ITEMS_PER_PATTERN = 32  # a pattern counts again for each so many items, so that the budget bounds memory too
+_STEPS_PER_CONTENDER = 200  # for copying and sorting it; without a charge, ties at the cut could run on
 
 
 def over_budget(query: Search, excess: str, limit: str | None = None) -> BudgetError:
@@ -34,8 +34,8 @@ class Meter:
     def __init__(self, query: Search, n_rows: int) -> None:
         self.query = query
         self.n_rows = n_rows
-        self.steps = 0
-        self.patterns = 0
+        self.max_steps = query.budget.steps + STEPS_PER_ROW * n_rows
+        self.steps = self.patterns = 0
         self._lock = threading.Lock()
 
     def charge(self, steps: int, patterns: int = 0) -> None:
@@ -46,8 +46,8 @@ class Meter:
         budget = self.query.budget
         if self.patterns > budget.patterns:
             raise over_budget(self.query, f"finds more than {budget.patterns:,} patterns", "budget.patterns")
-        if self.steps > (limit := budget.steps + STEPS_PER_ROW * self.n_rows):
-            raise over_budget(self.query, f"needs more than {limit:,} steps", "budget.steps")
+        if self.steps > self.max_steps:
+            raise over_budget(self.query, f"needs more than {self.max_steps:,} steps", "budget.steps")
 
     def charge_found(self, found: PatternSet) -> None:
         """Charge for patterns. Long ones count several times; contenders for the top k cost only steps."""

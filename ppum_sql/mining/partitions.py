@@ -9,17 +9,15 @@ from typing import NamedTuple
 import numpy as np
 
 from ppum_sql.mining.assemble import assemble
-from ppum_sql.mining.crew import Harvest
-from ppum_sql.mining.itemsets.root import grow, plant, search_order
 from ppum_sql.mining.meter import Meter
+from ppum_sql.mining.results import Results
+from ppum_sql.mining.search import algorithm_for, search_order
 from ppum_sql.model.arrays import Baskets, Block, Bools, Int64s, Kind, PatternSet, offsets_of
 from ppum_sql.model.search import Reader, Rows, Search
 
-BYTES_PER_ROW = {Kind.ITEMSETS: 28, Kind.FREQUENT_SEQUENCES: 44, Kind.UTILITY_SEQUENCES: 68}
-"""About the most that reading and searching hold at once."""
-
-_FIRST_GUESS = 8.0  # rows in a slice for each row of its roots
-_MARGIN = 0.85
+_FIRST_GUESS = 8.0  # rows in a slice for each row of its roots: an ordinary basket's length
+_MARGIN = 0.85  # a slice that overflows is read twice, so aim below the limit
+_OVERHEAD = 0.5  # a root's row costs something even if nothing follows it, counted in shares of the table
 
 
 class Partition(NamedTuple):
@@ -38,37 +36,17 @@ class Slice:
     n_roots: int
 
 
-class Outcome(NamedTuple):
-    """A partition's patterns, and what they cost."""
-
-    found: PatternSet
-    steps: int
-
-
-def search_slice(part: Slice, query: Search, n_rows: int) -> Outcome:
-    """Search one partition of a table of `n_rows` rows."""
+def search_slice(part: Slice, query: Search, n_rows: int) -> tuple[int, PatternSet]:
+    """The steps and the patterns of one partition of a table of `n_rows` rows."""
     meter = Meter(query, n_rows)
-    if query.kind == Kind.ITEMSETS:
-        found = grow(plant(part.baskets, part.order), meter, part.n_roots)
-    else:
-        from ppum_sql.mining.sequences import search_sequences
-
-        roots = _mask(part.order[: part.n_roots], part.baskets.n_items)
-        found = search_sequences(part.baskets, query, roots, meter)
-    return Outcome(found, meter.steps)
+    found = algorithm_for(query.kind).prepare(part.baskets, part.order, part.n_roots)(meter)
+    return meter.steps, found
 
 
-def next_query(harvest: Harvest) -> Search:
+def next_query(results: Results) -> Search:
     """The search for a further partition: under `top_k`, with the threshold that the others have earned."""
-    harvest.raise_threshold()
-    return replace(harvest.meter.query, threshold=harvest.threshold)
-
-
-def collect(harvest: Harvest, outcome: Outcome) -> None:
-    """Charge a partition to the budget of the whole search, and keep its patterns."""
-    harvest.meter.charge(outcome.steps)
-    harvest.meter.charge_found(outcome.found)
-    harvest.add(outcome.found)
+    results.raise_threshold()
+    return replace(results.meter.query, threshold=results.threshold)
 
 
 def _mask(codes: Int64s, n_items: int) -> Bools:
@@ -103,34 +81,29 @@ def _cut(baskets: Baskets, items: Bools, roots: Bools) -> Baskets:
 class Slicer:
     """Reads the slices of a table's candidate `items`, each within `memory` bytes unless it has one root.
 
-    An itemset's first item is its rarest, so its slice needs no rarer item. The search of an itemset slice
-    thus takes the very steps that the whole table's search takes for the same roots. If the `whole`
-    table is in memory, slices are cut from it instead.
+    If the algorithm follows the order, a pattern's first item is its rarest, so a slice needs no rarer item.
+    Its search thus takes the very steps that the whole table's search takes for the same roots.
+    If the `whole` table is in memory, slices are cut from it instead.
     """
 
     def __init__(self, reader: Reader, kind: Kind, items: Bools, memory: int, whole: Baskets | None) -> None:
         self._reader, self._kind, self._whole = reader, kind, whole
         self.order = search_order(np.where(items, reader.item_rows, 0))
         self._rows = reader.item_rows[self.order]
-        self._limit = max(1, memory // BYTES_PER_ROW[kind])
+        self._algorithm = algorithm_for(kind)
+        self._limit = max(1, memory // self._algorithm.bytes_per_row)
 
-    def read(self, partition: Partition) -> Slice:
-        """The slice of a partition that `slices` has yielded."""
-        return self._read(partition, None)
-
-    def _read(self, partition: Partition, limit: int | None) -> Slice:
+    def read(self, partition: Partition, limit: int | None = None) -> Slice:
+        """The partition's slice. Reading stops with `_TooLargeError` past `limit` rows."""
         first, end = partition
         n_items = len(self._reader.item_rows)
-        order = self.order[first:] if self._kind == Kind.ITEMSETS else np.roll(self.order, -first)
+        order = self.order[first:] if self._algorithm.follows_order else np.roll(self.order, -first)
         items, roots = _mask(order, n_items), _mask(order[: end - first], n_items)
         if self._whole is not None:
             return Slice(_cut(self._whole, items, roots), order, end - first)
-        stream = self._reader.rows(items, roots)
-        rows = (
-            stream
-            if limit is None or stream.at_most <= limit
-            else Rows(_at_most(stream.blocks, limit), limit)
-        )
+        rows = stream = self._reader.rows(items, roots)
+        if limit is not None and stream.at_most > limit:
+            rows = Rows(_at_most(stream.blocks, limit), limit)
         try:
             return Slice(assemble(rows, n_items, self._kind), order, end - first)
         finally:
@@ -141,21 +114,21 @@ class Slicer:
         """The partitions from the commonest roots to the rarest, about `at_least` of them or more.
 
         A slice's size is guessed from the last one's, and a slice that overflows is read again with half
-        the roots. Work is guessed as the roots' rows, each weighted by a constant plus the share of
+        the roots. Work is guessed as the roots' rows, each weighted by `_OVERHEAD` plus the share of
         the table that may follow it.
         """
         rows = np.concatenate([[0], np.cumsum(self._rows)]).astype(np.float64)
-        following = 1.5 * rows[-1] - (rows[:-1] if self._kind == Kind.ITEMSETS else 0)
+        following = (1 + _OVERHEAD) * rows[-1] - (rows[:-1] if self._algorithm.follows_order else 0)
         work = np.concatenate([[0], np.cumsum(self._rows * following)])
         end, spread, lowest = len(self.order), _FIRST_GUESS, 0
         while end:
             by_memory = np.searchsorted(rows, rows[end] - _MARGIN * self._limit / spread)
-            if self._kind == Kind.ITEMSETS or rows[-1] <= self._limit:
+            if self._algorithm.follows_order or rows[-1] <= self._limit:
                 by_memory = min(by_memory, np.searchsorted(rows, rows[-1] - self._limit))
             by_work = np.searchsorted(work, work[end] - work[-1] / at_least, "right") - 1
             first = min(int(max(by_memory, by_work, lowest)), end - 1)
             try:
-                part = self._read(Partition(first, end), self._limit if end - first > 1 else None)
+                part = self.read(Partition(first, end), self._limit if end - first > 1 else None)
             except _TooLargeError:
                 spread, lowest = 2 * self._limit / (rows[end] - rows[first]), first + 1
                 continue

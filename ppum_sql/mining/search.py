@@ -1,26 +1,54 @@
-"""Searching baskets that are already in memory."""
+"""Which algorithm mines which kind of pattern, and searching baskets that are already in memory."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 import numpy as np
 
-from ppum_sql.mining.itemsets.root import grow, plant, search_order
 from ppum_sql.mining.meter import Meter
-from ppum_sql.model.arrays import Baskets, Bools, Kind, PatternSet
+from ppum_sql.model.arrays import Baskets, Bools, Int64s, Kind, Measure, PatternSet, Shape
 from ppum_sql.model.search import Search
 
+Prepared = Callable[[Meter], PatternSet]
+"""Baskets laid out for searching. It answers the query of any meter, in any order."""
 
-def search(baskets: Baskets, query: Search, roots: Bools | None = None) -> PatternSet:
-    """Answer the query, in any order, or raise `BudgetError`.
 
-    With `roots`, only the itemsets that hold one of those items, or the sequences that start with one.
+class Algorithm(NamedTuple):
+    """`prepare(baskets, order, n_roots)` serves the patterns whose first item is one of `order[:n_roots]`."""
+
+    prepare: Callable[[Baskets, Int64s, int], Prepared]
+    bytes_per_row: int  # about the most that reading and searching hold at once
+    follows_order: bool  # a pattern grows only by later items of `order`, so its first is the earliest there
+
+
+def algorithm_for(kind: Kind) -> Algorithm:
+    """Itemsets by utility have a miner of their own. PrefixSpan does the rest: a set is a single element."""
+    if kind.shape is Shape.SET and kind.measure is Measure.UTILITY:
+        from ppum_sql.mining.itemsets import search as itemsets
+
+        return Algorithm(itemsets.prepare, 28, follows_order=True)
+    from ppum_sql.mining.sequences import search as sequences
+
+    return Algorithm(sequences.prepare, 68 if kind.measure is Measure.UTILITY else 44, follows_order=False)
+
+
+def search_order(item_rows: Int64s) -> Int64s:
+    """The items that occur, rarest first: a rare item has few rows to project, a common one short rows."""
+    order = np.argsort(item_rows, kind="stable")
+    return order[item_rows[order] > 0]
+
+
+def search(
+    baskets: Baskets, query: Search, roots: Bools | None = None, meter: Meter | None = None
+) -> PatternSet:
+    """Answer the query, in any order, or raise `BudgetError`. A `meter` of that query counts the work.
+
+    With `roots`, only the patterns that start with one of those items; an itemset by utility, with any of its own.
     """
-    if query.kind != Kind.ITEMSETS:
-        from ppum_sql.mining.sequences import search_sequences
-
-        return search_sequences(baskets, query, roots)
     order = search_order(np.bincount(baskets.items, minlength=baskets.n_items))
-    n_roots = None
-    if roots is not None:
-        order, n_roots = order[np.argsort(~roots[order], kind="stable")], int(roots[order].sum())
-    return grow(plant(baskets, order), Meter(query, len(baskets.items)), n_roots)
+    is_root = np.ones(len(order), np.bool_) if roots is None else roots[order]
+    order = order[np.argsort(~is_root, kind="stable")]
+    prepared = algorithm_for(query.kind).prepare(baskets, order, int(is_root.sum()))
+    return prepared(meter or Meter(query, len(baskets.items)))

@@ -9,11 +9,11 @@ import numpy as np
 
 from ppum_sql.errors import PpumError, option
 from ppum_sql.mining.assemble import assemble
-from ppum_sql.mining.crew import Harvest
-from ppum_sql.mining.itemsets.root import Root, grow, plant, search_order
 from ppum_sql.mining.meter import Meter
-from ppum_sql.mining.partitions import BYTES_PER_ROW, Partition, Slicer, collect, next_query, search_slice
-from ppum_sql.model.arrays import Baskets, Bools, Kind, PatternSet
+from ppum_sql.mining.partitions import Slicer, next_query, search_slice
+from ppum_sql.mining.results import Results
+from ppum_sql.mining.search import Prepared, algorithm_for, search_order
+from ppum_sql.model.arrays import Baskets, Bools, Kind, Measure, PatternSet, Shape
 from ppum_sql.model.search import Reader, Search
 from ppum_sql.progress import stage
 
@@ -33,7 +33,7 @@ class TableMiner:
             )
         self._reader, self._kind, self._client, self._floor = reader, kind, client, floor
         self._candidates: tuple[int, Bools] | None = None
-        self._held: Root | Baskets | None = None
+        self._held: Prepared | Baskets | None = None  # a cluster's slices are cut from plain baskets
 
     def release(self) -> None:
         """Free the arrays. A later search reads the table again."""
@@ -47,24 +47,24 @@ class TableMiner:
         rows = np.where(items, item_rows, 0)
         if not rows.any():
             return PatternSet.of([])
-        if int(rows.sum()) * BYTES_PER_ROW[self._kind] > query.budget.memory:
+        algorithm = algorithm_for(self._kind)
+        if int(rows.sum()) * algorithm.bytes_per_row > query.budget.memory:
             self._held = None
         elif self._held is None:
             self._held = assemble(self._reader.rows(items), len(items), self._kind)
-            if self._kind == Kind.ITEMSETS and self._client is None:
-                self._held = plant(self._held, search_order(rows))
-        if isinstance(self._held, Root):
-            return grow(self._held, meter)
-        if self._held is None or self._client is not None:
-            slicer = Slicer(self._reader, self._kind, items, query.budget.memory, self._held)
-            return self._by_partition(slicer, meter)
-        from ppum_sql.mining.sequences import search_sequences
-
-        return search_sequences(self._held, query, None, meter)
+            if self._client is None:
+                order = search_order(rows)
+                self._held = algorithm.prepare(self._held, order, len(order))
+        if callable(self._held):
+            return self._held(meter)
+        return self._by_partition(
+            Slicer(self._reader, self._kind, items, query.budget.memory, self._held), meter
+        )
 
     def _seeded(self, query: Search) -> Search:
-        """The k-th best single item is a threshold that the top k itemsets all reach."""
-        if self._kind != Kind.ITEMSETS or query.top_k is None or query.min_length > 1:
+        """The top k all reach the k-th best single item, which is known if it is the sum of the item's rows."""
+        sums_rows = self._kind.shape is Shape.SET and self._kind.measure is Measure.UTILITY
+        if not sums_rows or query.top_k is None or query.min_length > 1:
             return query
         utility = self._reader.item_utility
         if query.top_k > len(utility):
@@ -83,19 +83,15 @@ class TableMiner:
         return self._candidates[1]
 
     def _by_partition(self, slicer: Slicer, meter: Meter) -> PatternSet:
-        harvest = Harvest(meter)
+        results = Results(meter)
         with stage("Mining partitions", len(slicer.order)) as progress:
-
-            def advance(partition: Partition) -> None:
-                progress.done += partition.end - partition.first
-
             if self._client is not None:
                 from ppum_sql.mining.cluster import search_on
 
-                search_on(self._client, slicer, harvest, advance)
+                search_on(self._client, slicer, results, progress)
             else:
                 for partition, part in slicer.slices():
-                    collect(harvest, search_slice(part, next_query(harvest), meter.n_rows))
+                    results.add(*search_slice(part, next_query(results), meter.n_rows))
                     del part
-                    advance(partition)
-        return harvest.result()
+                    progress.done += partition.end - partition.first
+        return results.patterns()

@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 
-STEPS_PER_ROW = 300
+STEPS_PER_ROW = (
+    300  # work that is linear in the table is no explosion, so size alone must not refuse a search
+)
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ppum_sql.errors import BudgetError
-from ppum_sql.mining import crew
-from ppum_sql.mining.itemsets import root
+from ppum_sql.mining import results
+from ppum_sql.mining.itemsets import search as itemset_search
 from ppum_sql.mining.meter import Meter
 from ppum_sql.mining.search import search
 from ppum_sql.model.arrays import MAX_TOTAL, Kind
@@ -69,9 +69,9 @@ def test_larger_tables_agree_with_the_oracle(shape, query, least):
 @pytest.mark.parametrize("top_k", [None, 300])
 def test_threads_and_chunks_of_the_root_change_nothing(monkeypatch, top_k):
     monkeypatch.setenv("PPUM_THREADS", "3")
-    monkeypatch.setattr(root, "_ROWS_PER_THREAD", 10)
-    monkeypatch.setattr(root, "_CHUNK_ROWS", 10)
-    monkeypatch.setattr(crew, "_SPARE_CONTENDERS", 0)
+    monkeypatch.setattr(itemset_search, "_ROWS_PER_THREAD", 10)
+    monkeypatch.setattr(itemset_search, "_CHUNK_ROWS", 10)
+    monkeypatch.setattr(results, "_SPARE_CONTENDERS", 0)
     rows, query = random_table(3, 400, 30, 8, -3), itemsets(40, top_k=top_k)
     assert mined(rows, query) == expected(rows, query)
 
@@ -129,8 +129,8 @@ def test_the_pattern_budget_is_exact():
 
 
 def steps_of(rows, query):
-    baskets, meter = baskets_of(rows), Meter(query, 0)
-    root.grow(root.plant(baskets, root.search_order(np.bincount(baskets.items))), meter)
+    meter = Meter(query, 0)
+    search(baskets_of(rows), query, meter=meter)
     return meter.steps
 
 

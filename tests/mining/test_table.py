@@ -1,4 +1,5 @@
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, settings
@@ -6,12 +7,12 @@ from hypothesis import strategies as st
 
 from ppum_sql.errors import BudgetError
 from ppum_sql.mining import table
-from ppum_sql.mining.partitions import BYTES_PER_ROW
+from ppum_sql.mining.search import algorithm_for, search
 from ppum_sql.mining.table import TableMiner
-from ppum_sql.model.arrays import Kind
+from ppum_sql.model.arrays import Kind, Measure, Shape
 from ppum_sql.model.budget import Budget
 from ppum_sql.model.search import Search
-from tests.mining.tables import ListReader, as_dict, expected, random_table, small_tables
+from tests.mining.tables import ListReader, as_dict, baskets_of, expected, random_table, small_tables
 from tests.mining.test_itemsets import itemsets, queries
 
 
@@ -28,6 +29,20 @@ def test_itemsets_agree_with_the_oracle_at_any_memory(rows, query, memory):
 def test_sequences_agree_with_the_oracle_at_any_memory(kind, rows, threshold, memory):
     query = Search(kind, threshold, 4, budget=Budget(memory=memory))
     assert as_dict(TableMiner(ListReader(rows, kind), kind)(query), kind) == expected(rows, query)
+
+
+@settings(max_examples=50)
+@given(small_tables(), queries, st.integers(1, 3), st.sampled_from([1, 400, 2**30]))
+def test_sets_by_support_are_mined_as_sequences_of_one_element(rows, query, threshold, memory):
+    wanted = expected(rows, replace(query, kind=Kind.FREQUENT_SEQUENCES, threshold=threshold, top_k=None))
+    wanted = [
+        (pattern, figures) for pattern, figures in wanted.items() if len(pattern[0]) >= query.min_length
+    ]
+    kind = SimpleNamespace(shape=Shape.SET, measure=Measure.SUPPORT)
+    query = replace(query, kind=kind, threshold=threshold, budget=Budget(memory=memory))
+    miner = TableMiner(ListReader(rows, Kind.FREQUENT_SEQUENCES), kind)
+    for found in miner(query), search(baskets_of(rows, kind), query):
+        assert as_dict(found, kind) == dict(wanted[: query.top_k])
 
 
 def test_one_read_serves_every_threshold_from_the_floor_up():
@@ -60,7 +75,9 @@ def test_slices_that_overflow_are_split(monkeypatch):
 
     monkeypatch.setattr(table, "search_slice", spy)
     reader = ListReader(rows)
-    query = itemsets(100, max_length=2, budget=Budget(memory=1500 * BYTES_PER_ROW[Kind.ITEMSETS]))
+    query = itemsets(
+        100, max_length=2, budget=Budget(memory=1500 * algorithm_for(Kind.ITEMSETS).bytes_per_row)
+    )
     assert as_dict(TableMiner(reader, Kind.ITEMSETS)(query)) == expected(rows, query)
     assert 750 < max(sizes) <= 1500
     assert len(sizes) < len(reader.reads) < 2 * len(sizes)

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from ppum_sql.errors import BudgetError
 from ppum_sql.mining.meter import Meter
-from ppum_sql.mining.sequences import search_sequences
+from ppum_sql.mining.search import search
 from ppum_sql.model.arrays import Baskets, Kind
 from ppum_sql.model.budget import Budget
 from ppum_sql.model.search import Search
@@ -41,7 +41,7 @@ def runs(items, copies=1):
 
 
 def test_the_papers_53_patterns():
-    found = as_dict(search_sequences(baskets_of(PAPER), Search(FREQUENT, 2)))
+    found = as_dict(search(baskets_of(PAPER), Search(FREQUENT, 2)))
     assert Counter(pattern[0][0] for pattern in found) == dict(enumerate([19, 8, 4, 4, 13, 5]))
     assert found[(0, 1),] == (2, 2)
     assert found[(0,), (1,)] == (4, 4)
@@ -49,9 +49,7 @@ def test_the_papers_53_patterns():
 
 
 def test_a_pattern_may_skip_elements():
-    assert as_dict(search_sequences(baskets_of(spelled("a b c", "a c")), Search(FREQUENT, 2)))[
-        (0,), (2,)
-    ] == (2, 2)
+    assert as_dict(search(baskets_of(spelled("a b c", "a c")), Search(FREQUENT, 2)))[(0,), (2,)] == (2, 2)
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -60,17 +58,17 @@ def test_a_pattern_may_skip_elements():
 def test_agrees_with_the_oracle(kind, rows, level, max_length, min_length, k):
     query = Search(kind, level if kind == FREQUENT else level**3, max_length, min_length)
     high = oracle.high(figures(kind, rows, max_length), query.threshold)
-    found = search_sequences(baskets_of(rows), query)
+    found = search(baskets_of(rows), query)
     assert as_dict(found) == {p: f for p, f in high.items() if sum(map(len, p)) >= min_length}
     if k:
-        best = search_sequences(baskets_of(rows), replace(query, top_k=k * k))
+        best = search(baskets_of(rows), replace(query, top_k=k * k))
         assert as_dict(best) == as_dict(found.ranked().take(np.arange(min(k * k, found.size))))
 
 
 @pytest.mark.parametrize("kind", KINDS)
 @given(rows=event_rows(), roots=st.lists(st.booleans(), min_size=N_ITEMS, max_size=N_ITEMS))
 def test_roots_select_by_first_item(kind, rows, roots):
-    found = search_sequences(baskets_of(rows), Search(kind, 2), np.array(roots))
+    found = search(baskets_of(rows), Search(kind, 2), np.array(roots))
     assert as_dict(found) == {p: f for p, f in oracle.high(figures(kind, rows), 2).items() if roots[p[0][0]]}
 
 
@@ -78,7 +76,7 @@ def test_roots_select_by_first_item(kind, rows, roots):
 @pytest.mark.parametrize("items", [12, 400])
 def test_agrees_with_the_oracle_on_larger_tables(kind, threshold, items):
     rows = clicks(1, items=items) + [(100 + s, 0, 0, 1) for s in range(3000)]
-    found = search_sequences(baskets_of(rows), Search(kind, threshold))
+    found = search(baskets_of(rows), Search(kind, threshold))
     assert as_dict(found) == oracle.high(figures(kind, rows), threshold)
 
 
@@ -91,7 +89,7 @@ def test_work_depends_on_neither_threads_nor_order(kind, threshold, top_k, monke
         baskets = baskets_of([(sign * sequence, *rest) for sequence, *rest in clicks(2)])
         query = Search(kind, threshold, top_k=top_k)
         meter = Meter(query, len(baskets.items))
-        outcomes.append((as_dict(search_sequences(baskets, query, None, meter)), meter.steps, meter.patterns))
+        outcomes.append((as_dict(search(baskets, query, None, meter)), meter.steps, meter.patterns))
     assert outcomes[0] == outcomes[1] == outcomes[2]
 
 
@@ -99,30 +97,30 @@ def test_work_depends_on_neither_threads_nor_order(kind, threshold, top_k, monke
 @pytest.mark.parametrize("items", [range(40), [0] * 50_000, range(20_000)])
 def test_an_explosion_is_refused(kind, items):
     with pytest.raises(BudgetError, match="max_length"):
-        search_sequences(runs(items), Search(kind, 1, budget=Budget(patterns=20_000, steps=30_000_000)))
+        search(runs(items), Search(kind, 1, budget=Budget(patterns=20_000, steps=30_000_000)))
 
 
 def test_projections_too_large_for_memory_are_refused():
     with pytest.raises(BudgetError, match="projected rows"):
-        search_sequences(runs([0] * 20_000), Search(UTILITY, 20_000, budget=Budget(memory=1)))
+        search(runs([0] * 20_000), Search(UTILITY, 20_000, budget=Budget(memory=1)))
 
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_pattern_longer_than_any_call_stack(kind):
-    found = search_sequences(runs([0] * 3000, 2), Search(kind, 2, min_length=3000))
+    found = search(runs([0] * 3000, 2), Search(kind, 2, min_length=3000))
     assert as_dict(found) == {((0,),) * 3000: (2 if kind == FREQUENT else 6000, 2)}
 
 
 def test_utilities_near_the_limit_are_exact():
     rows = [(0, 0, 0, 2**61), (0, 0, 1, 2**60), (0, 1, 1, 2**60 - 1), (0, 2, 2, 1)]
-    found = search_sequences(baskets_of(rows), Search(Kind.UTILITY_SEQUENCES, 2**62))
+    found = search(baskets_of(rows), Search(Kind.UTILITY_SEQUENCES, 2**62))
     assert as_dict(found) == {((0, 1), (1,), (2,)): (2**62, 1)}
 
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_nothing_to_find(kind):
-    assert search_sequences(baskets_of([]), Search(kind, 1)).size == 0
-    assert search_sequences(baskets_of(PAPER), Search(kind, 1000)).size == 0
+    assert search(baskets_of([]), Search(kind, 1)).size == 0
+    assert search(baskets_of(PAPER), Search(kind, 1000)).size == 0
 
 
 def test_top_k_steps_back_from_a_floor_at_which_patterns_explode():
@@ -130,18 +128,18 @@ def test_top_k_steps_back_from_a_floor_at_which_patterns_explode():
     dense = [(1000 + s, p, p, 1) for s in range(40) for p in range(30)]
     rare = [(2000 + s, p, 50 + p, 1) for s in range(45) for p in range(6)]
     query = Search(FREQUENT, 1, top_k=70, budget=Budget(steps=200_000_000))
-    found = search_sequences(baskets_of(sparse + dense + rare), query)
+    found = search(baskets_of(sparse + dense + rare), query)
     assert sorted(found.support.tolist()) == [45] * 55 + [60] * 15
 
 
 def test_top_k_among_astronomically_many_ties_is_refused():
     with pytest.raises(BudgetError, match="max_length"):
-        search_sequences(runs(range(40)), Search(FREQUENT, 1, top_k=5, budget=Budget(steps=30_000_000)))
+        search(runs(range(40)), Search(FREQUENT, 1, top_k=5, budget=Budget(steps=30_000_000)))
 
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_an_interrupt_ends_an_endless_search(kind):
-    search_sequences(runs(range(3)), Search(kind, 1))
+    search(runs(range(3)), Search(kind, 1))
     threading.Timer(0.2, _thread.interrupt_main).start()
     with pytest.raises(KeyboardInterrupt):
-        search_sequences(runs(range(60)), Search(kind, 1, min_length=60, budget=Budget(steps=2**62)))
+        search(runs(range(60)), Search(kind, 1, min_length=60, budget=Budget(steps=2**62)))

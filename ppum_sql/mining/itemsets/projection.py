@@ -6,14 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ppum_sql.kernels import inlined, prefetch
-from ppum_sql.mining.itemsets.tables import Records, Table, UInt32s, clear
-from ppum_sql.mining.ledger import replace_least
+from ppum_sql.kernels import i64, inlined, prefetch, u32, u64
+from ppum_sql.mining.itemsets.tables import Projection
+from ppum_sql.mining.storage import LOOK_AHEAD, SCRAMBLE, Records, UInt32s, clear, insert, replace_least
 from ppum_sql.model.arrays import MAX_TOTAL, Int64s
 
-_LOOK_AHEAD = 12
-_EXACT_KEYS = 64
-_SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)
+_EXACT_KEYS = 64  # a key has a bit for each of this many items
 
 
 class Merger(NamedTuple):
@@ -24,18 +22,19 @@ class Merger(NamedTuple):
     keys: Int64s  # by row
     starts: UInt32s  # by row, and one more
 
-
-def make_salts(n_items: int) -> Int64s:
-    bits = np.int64(1) << np.arange(_EXACT_KEYS)
-    mixed = np.arange(n_items, dtype=np.uint64) * _SCRAMBLE
-    mixed = (mixed ^ (mixed >> np.uint64(29))) * _SCRAMBLE
-    return np.concatenate([[0], bits, (mixed ^ (mixed >> np.uint64(32))).view(np.int64)])
+    @classmethod
+    def empty(cls, n_items: int, n_rows: int) -> Merger:
+        bits = np.int64(1) << np.arange(_EXACT_KEYS)
+        mixed = np.arange(n_items, dtype=np.uint64) * SCRAMBLE
+        mixed = (mixed ^ (mixed >> u64(29))) * SCRAMBLE
+        salts = np.concatenate([[0], bits, (mixed ^ (mixed >> u64(32))).view(np.int64)])
+        return cls(salts, np.empty(4 * n_rows, "u4"), np.empty(n_rows, "i8"), np.empty(n_rows, "u4"))
 
 
 @inlined
-def _look_ahead(source: Table, occurrences: Records, index: int) -> None:
-    if index + _LOOK_AHEAD < len(occurrences):
-        coming = occurrences[index + _LOOK_AHEAD]
+def _look_ahead(source: Projection, occurrences: Records, index: int) -> None:
+    if index + LOOK_AHEAD < len(occurrences):
+        coming = occurrences[index + LOOK_AHEAD]
         prefetch(source.items, coming["start"])
         prefetch(source.items, coming["end"])
         prefetch(source.utilities, coming["start"] - 1)
@@ -43,7 +42,7 @@ def _look_ahead(source: Table, occurrences: Records, index: int) -> None:
 
 
 @inlined
-def bound_items(source: Table, occurrences: Records, room: int, bounds: Int64s, heap: Int64s) -> None:
+def bound_items(source: Projection, occurrences: Records, room: int, bounds: Int64s, heap: Int64s) -> None:
     """Add to `bounds[item]` the most that an itemset with the new prefix and that item can be worth.
 
     At most `room` items join the prefix. In one row they add no more than the item's own utility and the
@@ -93,11 +92,7 @@ def sweep_rows(bounds: Int64s, items: UInt32s, occurrences: Records, threshold: 
             count += bounds[items[entry]] >= threshold
             bounds[items[entry]] = 0
     for size in range(count):  # a heap sort: these two loops leave the items ascending
-        place, value = size, -kept[size]
-        while place > 0 and kept[(place - 1) >> 1] > value:
-            kept[place] = kept[(place - 1) >> 1]
-            place = (place - 1) >> 1
-        kept[place] = value
+        insert(kept, size, -kept[size])
     for size in range(count - 1, -1, -1):
         least = kept[0]
         replace_least(kept, size, kept[size])
@@ -107,12 +102,12 @@ def sweep_rows(bounds: Int64s, items: UInt32s, occurrences: Records, threshold: 
 
 @inlined
 def project(
-    source: Table, occurrences: Records, codes: UInt32s, exact: bool, target: Table, merger: Merger
+    source: Projection, occurrences: Records, codes: UInt32s, width: int, target: Projection, merger: Merger
 ) -> int:
     """Write the occurrences' rows to `target` from `merger.starts[0]` on, and return how many there are.
 
     An item becomes `codes[item]` - 1, or is dropped if that code is 0. Empty rows vanish, and rows with
-    the same items are summed. If `exact`, no code is above 64, so equal keys mean equal items.
+    the same items are summed. No code is above `width`; up to 64, equal keys mean equal items.
     """
     items, utilities = target.items, target.utilities
     salts, slots, keys, starts = merger
@@ -121,7 +116,7 @@ def project(
         bits += 1
     for slot in range(1 << bits):
         slots[slot] = 0
-    n_rows = 0
+    n_rows, exact = 0, width <= _EXACT_KEYS
     for index in range(len(occurrences)):
         _look_ahead(source, occurrences, index)
         first, last = occurrences[index]["start"], occurrences[index]["end"]
@@ -130,21 +125,21 @@ def project(
         for entry in range(first, last):
             code = codes[source.items[entry]]
             items[end], utilities[end] = code - 1, source.utilities[entry]
-            end = np.uint32(end + (code != 0))
+            end = u32(end + (code != 0))
             key += salts[code]
         if end == start:
             continue
         items[end], utilities[end] = source.items[last], source.utilities[last] + source.utilities[first - 1]
-        slot = int(np.int64((np.uint64(key) * _SCRAMBLE) >> np.uint64(64 - bits)))
+        slot = i64((u64(key) * SCRAMBLE) >> u64(64 - bits))
         while slots[slot]:
-            row = np.uint32(slots[slot] - 1)
+            row = u32(slots[slot] - 1)
             if keys[row] == key and (
                 exact or _same_items(items, starts[row], starts[row + 1] - 1, start, end)
             ):
                 twin = starts[row]
                 for step in range(end - start + 1):
-                    utilities[np.uint32(twin + step)] += utilities[np.uint32(start + step)]
-                items[np.uint32(twin + end - start)] += items[end]
+                    utilities[u32(twin + step)] += utilities[u32(start + step)]
+                items[u32(twin + end - start)] += items[end]
                 break
             slot = (slot + 1) & ((1 << bits) - 1)
         else:
@@ -162,8 +157,3 @@ def _same_items(items: UInt32s, start: int, end: int, other_start: int, other_en
         if items[start + step] != items[other_start + step]:
             return False
     return True
-
-
-@inlined
-def has_exact_keys(width: int) -> bool:
-    return width <= _EXACT_KEYS

@@ -5,14 +5,10 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ppum_sql.kernels import bare_kernel, inlined
-from ppum_sql.mining.ledger import replace_least
+from ppum_sql.kernels import bare_kernel, u32
+from ppum_sql.mining.storage import Records, UInt32s, clear, replace_least
 from ppum_sql.model.arrays import Int64s
-
-UInt32s = NDArray[np.uint32]
-Records = NDArray[np.void]
 
 OCCURRENCE = np.dtype([("start", "u4"), ("end", "u4"), ("bound", "i8")])
 """An item in a row: the entries `start:end` follow it, and `bound` is the row's prefix utility, plus the
@@ -25,13 +21,12 @@ EXTENSION = np.dtype(
 occurrences, those that other entries follow, are listed from `first` if it is worth growing."""
 
 
-class Table(NamedTuple):
+class Projection(NamedTuple):
     """Rows that hold a prefix, cut down to the items that may extend it.
 
     A row is a run of entries, ascending by item, and then one trailer. An entry has an item's index among
     the node's extensions, and its utility. The trailer has the number of baskets merged into the row in
-    `items`, and the prefix's utility over them in `utilities`. Indexes are unsigned, which spares every
-    access a test for negative ones.
+    `items`, and the prefix's utility over them in `utilities`.
     """
 
     items: UInt32s
@@ -40,14 +35,8 @@ class Table(NamedTuple):
     extensions: Records
 
 
-@inlined
-def clear(heap: Int64s, size: int) -> None:
-    for place in range(size):
-        heap[place] = 0
-
-
 @bare_kernel
-def tally(table: Table, starts: UInt32s, extensions: Records, room: int, heap: Int64s) -> None:
+def tally(table: Projection, starts: UInt32s, extensions: Records, room: int, heap: Int64s) -> None:
     """Add the rows' figures to `extensions`. Row r is `starts[r]:starts[r + 1]`, its trailer included.
 
     At most `room` items may follow an extension, so in one row they add no more than the `room` greatest
@@ -56,14 +45,14 @@ def tally(table: Table, starts: UInt32s, extensions: Records, room: int, heap: I
     """
     items, utilities = table.items, table.utilities
     for row in range(len(starts) - 1):
-        start, end = starts[row], np.uint32(starts[row + 1] - 1)
+        start, end = starts[row], u32(starts[row + 1] - 1)
         weight, prefix = items[end], utilities[end]
         limited = room < end - start - 1
         if limited:
             clear(heap, room)
         rest = follows = 0
         for back in range(end - start):
-            entry = np.uint32(end - 1 - back)
+            entry = u32(end - 1 - back)
             extension, utility = extensions[items[entry]], utilities[entry]
             extension["utility"] += prefix + utility
             extension["support"] += weight
@@ -78,7 +67,7 @@ def tally(table: Table, starts: UInt32s, extensions: Records, room: int, heap: I
 
 
 @bare_kernel
-def list_occurrences(table: Table, starts: UInt32s, cursors: UInt32s, strides: UInt32s) -> None:
+def list_occurrences(table: Projection, starts: UInt32s, cursors: UInt32s, strides: UInt32s) -> None:
     """Write each item's occurrences from `cursors[item]` on.
 
     `strides[item]` is 1, or 0 for an item that is not wanted: its cursor rests on a spare place, which
@@ -86,12 +75,12 @@ def list_occurrences(table: Table, starts: UInt32s, cursors: UInt32s, strides: U
     """
     items, utilities, occurrences = table.items, table.utilities, table.occurrences
     for row in range(len(starts) - 1):
-        start, end = starts[row], np.uint32(starts[row + 1] - 1)
+        start, end = starts[row], u32(starts[row + 1] - 1)
         rest = utilities[end]
         for back in range(1, end - start):
-            entry = np.uint32(end - 1 - back)
+            entry = u32(end - 1 - back)
             item = items[entry]
-            rest += max(utilities[np.uint32(entry + 1)], 0)
+            rest += max(utilities[u32(entry + 1)], 0)
             occurrence = occurrences[cursors[item]]
             occurrence["start"], occurrence["end"] = entry + 1, end
             occurrence["bound"] = rest + utilities[entry]

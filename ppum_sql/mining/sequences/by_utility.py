@@ -13,21 +13,25 @@ from typing import NamedTuple
 import numpy as np
 
 from ppum_sql.kernels import bare_inner, i64, inlined, u32, u64
-from ppum_sql.mining.sequences.events import Events, Indexes
-from ppum_sql.mining.sequences.stack import CODE, END, FIRST, NODE, START, STOP, Stack, push
+from ppum_sql.mining.sequences.events import Events
+from ppum_sql.mining.sequences.stack import Stack, prefix_at, push
+from ppum_sql.mining.storage import Records, UInt32s, integers
 from ppum_sql.model.arrays import Int64s
 
-_VISIT, _BEST, _REACH, _ENTRIES, _UTILITY, _SUPPORT, _BOUND, _LOCAL = range(8)
-_LARGEST_TRACKED = 12
-_STEPS_PER_ROW = 4
+_TALLY = integers("visit", "best", "reach", "entries", "utility", "support", "bound", "local")
+"""An extension's `best` utility and `reach` in the sequence of the latest `visit`, then its totals, which are 0
+between calls. `local` bounds the prefix's whole subtree over the sequences that hold the extension."""
+
+_LARGEST_TRACKED = 12  # with more room, keeping the largest utilities in order costs more than it prunes
+_STEPS_PER_ROW = 4  # a row is read twice, for two extensions
 
 
-class Appraiser(NamedTuple):
-    """A worker's scratch space. The last five columns of `tallies`, and `cursors`, are 0 between calls."""
+class UtilityScratch(NamedTuple):
+    """A worker's scratch space. `cursors` are 0 between calls."""
 
-    tallies: Int64s  # shape (2 * items, 8), by code: figures for the current sequence, then totals
-    touched: Indexes  # the codes met in the projection
-    met: Indexes  # the codes met in the current sequence
+    tallies: Records  # by code
+    touched: UInt32s  # the codes met in the projection
+    met: UInt32s  # the codes met in the current sequence
     cursors: Int64s  # by code: where its next entry goes
     alive: Int64s  # by item: it may extend the current prefixes of up to this many items
     before: Int64s  # the running maximum of one sequence's entries
@@ -35,9 +39,9 @@ class Appraiser(NamedTuple):
     visits: Int64s  # shape (1,)
 
     @classmethod
-    def open(cls, n_items: int, longest: int) -> Appraiser:
+    def empty(cls, n_items: int, longest: int) -> UtilityScratch:
         return cls(
-            np.zeros((2 * n_items, 8), np.int64),
+            np.zeros(2 * n_items, _TALLY),
             np.empty(2 * n_items, np.uint32),
             np.empty(2 * n_items, np.uint32),
             np.zeros(2 * n_items, np.int64),
@@ -49,26 +53,27 @@ class Appraiser(NamedTuple):
 
 
 @inlined
-def _note(scratch: Appraiser, code: int, value: int, rest: int, met: int) -> int:
+def _note(scratch: UtilityScratch, code: int, value: int, rest: int, met: int) -> int:
     """Count one end of an extension in the current sequence. Returns the new number of codes met."""
-    tallies = scratch.tallies
-    tallies[code, _ENTRIES] += 1
-    if tallies[code, _VISIT] != scratch.visits[0]:
-        tallies[code, _VISIT], tallies[code, _BEST] = scratch.visits[0], value
-        tallies[code, _REACH] = max(value + rest, 0)
+    tally = scratch.tallies[code]
+    tally["entries"] += 1
+    if tally["visit"] != scratch.visits[0]:
+        tally["visit"], tally["best"] = scratch.visits[0], value
+        tally["reach"] = max(value + rest, 0)
         scratch.met[u32(met)] = code
         return met + 1
-    tallies[code, _BEST] = max(tallies[code, _BEST], value)
-    tallies[code, _REACH] = max(tallies[code, _REACH], value + rest)
+    tally["best"] = max(tally["best"], value)
+    tally["reach"] = max(tally["reach"], value + rest)
     return met
 
 
 @inlined
 def _scan(
-    events: Events, stack: Stack, scratch: Appraiser, span: tuple[int, int], depth: int, room: int
+    events: Events, stack: Stack, scratch: UtilityScratch, span: tuple[int, int], depth: int, room: int
 ) -> int:
     """Read backwards the postfix of the sequence whose entries are `span`. Returns the codes met."""
-    first, entry = span[0], span[1] - 1
+    first, stop = span
+    entry = stop - 1
     largest, before, met, rest = scratch.largest, scratch.before, i64(0), i64(0)
     if room <= _LARGEST_TRACKED:
         for place in range(room):
@@ -96,10 +101,10 @@ def _scan(
 
 
 @bare_inner
-def _tally(events: Events, stack: Stack, scratch: Appraiser, depth: int, room: int) -> tuple[int, int]:
+def _tally(events: Events, stack: Stack, scratch: UtilityScratch, depth: int, room: int) -> tuple[int, int]:
     """Total every extension's figures. Returns how many codes were touched, and the rows read."""
-    tallies, node, size, rows = scratch.tallies, stack.frames[depth, NODE], 0, 0
-    entry, stop = stack.nodes[node, START], stack.nodes[node, STOP]
+    tallies, prefix, size, rows = scratch.tallies, prefix_at(stack, depth), 0, 0
+    entry, stop = prefix["start"], prefix["end"]
     while entry < stop:
         first, best = entry, stack.values[entry]
         while entry < stop and stack.pointers[entry] == stack.pointers[first]:
@@ -109,26 +114,26 @@ def _tally(events: Events, stack: Stack, scratch: Appraiser, depth: int, room: i
         rows += i64(events.offsets[stack.pointers[first] + 1]) - i64(stack.offsets[first])
         met, reach = _scan(events, stack, scratch, (first, entry), depth, room), 0
         for index in range(met):
-            reach = max(reach, tallies[scratch.met[index], _REACH])
+            reach = max(reach, tallies[scratch.met[index]]["reach"])
         for index in range(met):
-            code = scratch.met[index]
-            if tallies[code, _SUPPORT] == 0:
-                scratch.touched[size] = code
+            tally = tallies[scratch.met[index]]
+            if tally["support"] == 0:
+                scratch.touched[size] = scratch.met[index]
                 size += 1
-            tallies[code, _SUPPORT] += 1
-            tallies[code, _UTILITY] += tallies[code, _BEST]
-            tallies[code, _BOUND] += tallies[code, _REACH]
-            tallies[code, _LOCAL] += reach
+            tally["support"] += 1
+            tally["utility"] += tally["best"]
+            tally["bound"] += tally["reach"]
+            tally["local"] += reach
     return size, rows
 
 
 @bare_inner
-def _place(events: Events, stack: Stack, cursors: Int64s, node: int) -> None:
+def _place(events: Events, stack: Stack, cursors: Int64s, prefix: np.void) -> None:
     """Write the entries of the extensions that have a cursor."""
-    stop, best = stack.nodes[node, STOP], 0
-    for entry in range(stack.nodes[node, START], stop):
+    stop, best = prefix["end"], 0
+    for entry in range(prefix["start"], stop):
         pointer, offset, value = stack.pointers[entry], stack.offsets[entry], stack.values[entry]
-        fresh = entry == stack.nodes[node, START] or stack.pointers[entry - 1] != pointer
+        fresh = entry == prefix["start"] or stack.pointers[entry - 1] != pointer
         best = value if fresh else max(best, value)
         middle, end = events.element_end[offset], events.offsets[pointer + 1]
         if entry + 1 < stop and stack.pointers[entry + 1] == pointer:
@@ -144,26 +149,26 @@ def _place(events: Events, stack: Stack, cursors: Int64s, node: int) -> None:
 
 @bare_inner
 def extend_by_utility(
-    events: Events, stack: Stack, scratch: Appraiser, depth: int, threshold: int, room: int
+    events: Events, stack: Stack, scratch: UtilityScratch, depth: int, threshold: int, room: int
 ) -> int:
     """Push the extensions whose subtrees may reach the threshold, and return the steps taken.
 
     `room` is how many more items an extension may take.
     """
-    tallies = scratch.tallies
+    tallies, frame = scratch.tallies, stack.frames[depth]
     size, rows = _tally(events, stack, scratch, depth, room)
     for index in range(size):
         code = i64(scratch.touched[index])
-        scratch.alive[code >> 1] = depth + (tallies[code, _LOCAL] >= threshold - tallies[code ^ 1, _LOCAL])
+        scratch.alive[code >> 1] = depth + (tallies[code]["local"] >= threshold - tallies[code ^ 1]["local"])
     for index in range(size):
         code = i64(scratch.touched[index])
-        if tallies[code, _BOUND] >= threshold:
-            figures = (tallies[code, _UTILITY], tallies[code, _SUPPORT], tallies[code, _BOUND])
-            scratch.cursors[code] = push(stack, depth, code, tallies[code, _ENTRIES], figures)
-        for column in range(_ENTRIES, _LOCAL + 1):
-            tallies[code, column] = 0
-    if room > 0 and stack.frames[depth, END] > stack.frames[depth, FIRST]:
-        _place(events, stack, scratch.cursors, stack.frames[depth, NODE])
-    for child in range(stack.frames[depth, FIRST], stack.frames[depth, END]):
-        scratch.cursors[stack.nodes[child, CODE]] = 0
+        tally = tallies[code]
+        if tally["bound"] >= threshold:
+            figures = (tally["utility"], tally["support"], tally["bound"])
+            scratch.cursors[code] = push(stack, depth, code, tally["entries"], figures)["start"]
+        tally["entries"] = tally["utility"] = tally["support"] = tally["bound"] = tally["local"] = 0
+    if room > 0 and frame["end"] > frame["first"]:
+        _place(events, stack, scratch.cursors, prefix_at(stack, depth))
+    for child in range(frame["first"], frame["end"]):
+        scratch.cursors[stack.extensions[child]["code"]] = 0
     return _STEPS_PER_ROW * (rows + size)

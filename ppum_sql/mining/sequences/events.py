@@ -5,26 +5,23 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ppum_sql.kernels import kernel
+from ppum_sql.mining.storage import UInt32s
 from ppum_sql.model.arrays import Baskets, Int64s
-
-Indexes = NDArray[np.uint32]
-"""Unsigned, which spares kernels a test for negative indexes."""
 
 
 class Events(NamedTuple):
     """Sequences with links between their rows. All but `offsets` have one entry per row."""
 
-    offsets: Indexes
-    items: Indexes
-    utilities: Int64s  # empty for frequent sequences
-    sequence: Indexes
-    element_end: Indexes  # the row after the last one of this row's element
-    previous: Indexes  # the item's previous row in the table, or 0
-    following: Indexes  # the item's next row in the table, or the number of rows
-    by_item: Indexes  # the rows, ordered by item. Walking `following` instead would wait on each cache miss
+    offsets: UInt32s
+    items: UInt32s
+    utilities: Int64s  # empty by support
+    sequence: UInt32s
+    element_end: UInt32s  # the row after the last one of this row's element
+    previous: UInt32s  # the item's previous row in the table, or 0
+    following: UInt32s  # the item's next row in the table, or the number of rows
+    by_item: UInt32s  # the rows, ordered by item. Walking `following` instead would wait on each cache miss
 
 
 class Singles(NamedTuple):
@@ -63,11 +60,8 @@ def link(baskets: Baskets, events: Events, singles: Singles) -> bool:
         for row in range(start, end):
             item = events.items[row]
             before, value = latest[item], baskets.utilities[row] if valued else 1
-            events.sequence[row], events.previous[row], events.following[row] = (
-                sequence,
-                max(before, 0),
-                n_rows,
-            )
+            events.sequence[row] = sequence
+            events.previous[row], events.following[row] = max(before, 0), n_rows
             events.by_item[filled[item]] = row
             filled[item] += 1
             if before >= 0:
@@ -87,10 +81,7 @@ def link(baskets: Baskets, events: Events, singles: Singles) -> bool:
 
 def index_events(baskets: Baskets) -> tuple[Events, Singles, bool]:
     """The linked rows, the single items' figures, and whether any sequence holds an item twice."""
-    n_rows = len(baskets.items)
-    links = np.empty((5, n_rows), np.uint32)
-    events = Events(
-        baskets.offsets.astype(np.uint32), baskets.items.view(np.uint32), baskets.utilities, *links
-    )
+    offsets, items = baskets.offsets.astype(np.uint32), baskets.items.view(np.uint32)
+    events = Events(offsets, items, baskets.utilities, *np.empty((5, len(items)), np.uint32))
     singles = Singles(np.zeros(baskets.n_items + 1, np.int64), *np.zeros((3, baskets.n_items), np.int64))
     return events, singles, link(baskets, events, singles)

@@ -2,45 +2,35 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from ppum_sql.errors import PpumError, option
-from ppum_sql.kernels import bare_inner, bare_kernel, cores, i64, run_workers
-from ppum_sql.mining.crew import Crew, Harvest
-from ppum_sql.mining.ledger import STEPS, THRESHOLD, Ledger, claim, enlarged, must_pause, offer, record
+from ppum_sql.kernels import ZERO, bare_inner, bare_kernel, cores, run_workers
 from ppum_sql.mining.meter import Meter, over_budget
-from ppum_sql.mining.sequences.by_support import Counter, extend_by_support
-from ppum_sql.mining.sequences.by_utility import Appraiser, extend_by_utility
+from ppum_sql.mining.results import Results, search_tasks
+from ppum_sql.mining.sequences.by_support import SupportScratch, extend_by_support
+from ppum_sql.mining.sequences.by_utility import UtilityScratch, extend_by_utility
 from ppum_sql.mining.sequences.events import Events, Singles, index_events
-from ppum_sql.mining.sequences.stack import (
-    BOUND,
-    CODE,
-    CURSOR,
-    ELEMENT,
-    END,
-    FIRST,
-    NODE,
-    SUPPORT,
-    TOP,
-    UTILITY,
-    Stack,
-    best_first,
-    push,
-)
+from ppum_sql.mining.sequences.stack import EXTENSION, FRAME, Stack, best_first, prefix_at, push
 from ppum_sql.mining.sequences.top_k import best_of
-from ppum_sql.model.arrays import Baskets, Bools, Int64s, Kind, PatternSet, offsets_of, owners
+from ppum_sql.mining.storage import enlarged, integers
+from ppum_sql.mining.worker import Status, Worker, claim, must_pause, offer, record
+from ppum_sql.model.arrays import Baskets, Int64s, Measure, PatternSet, offsets_of, owners
 from ppum_sql.model.search import Search
 
-_MAX_ROWS = 2**31 - 1
-_SPARE_ENTRIES, _ENTRIES_PER_ROW = 1 << 24, 16
-_STEPS_PER_NODE = 60
-_FINISHED, _PAUSED, _CRAMPED = range(3)
-_DEPTH, _TASK = range(2)
+_STATE = integers("depth", "task")
+_MAX_ROWS = 2**31 - 1  # a row has up to two entries in a frame, and indexes have 32 bits
+_SPARE_ENTRIES, _ENTRIES_PER_ROW = 1 << 24, 16  # a stack may hold 256 MB, and 16 times the table's rows
+_MEMORY_PER_ENTRY = 128  # an entry has 16 bytes, and one worker's stack may take an eighth of the budget
+_ENTRIES_PER_EXTENSION = 6  # it has six fields, and is counted as an entry for each
+_STEPS_PER_NODE = 60  # a node's set-up, in rows read
 
 
-class Job(NamedTuple):
+class Tasks(NamedTuple):
     """One search. Task t takes every `parts[t]`-th subtree of the item `roots[t]`, from the `part[t]`-th on."""
 
     events: Events
@@ -54,10 +44,9 @@ class Job(NamedTuple):
 
 
 @bare_inner
-def _start(job: Job, stack: Stack, root: int) -> None:
+def _start(tasks: Tasks, stack: Stack, root: int) -> None:
     """Make the root the only extension of the empty prefix."""
-    events, singles, entry = job.events, job.singles, 0
-    valued = len(stack.values) > 0
+    events, singles, entry, valued = tasks.events, tasks.singles, 0, len(stack.values) > 0
     for index in range(singles.starts[root], singles.starts[root + 1]):
         row = events.by_item[index]
         if valued or entry == 0 or stack.pointers[entry - 1] != events.sequence[row]:
@@ -65,128 +54,124 @@ def _start(job: Job, stack: Stack, root: int) -> None:
             if valued:
                 stack.values[entry] = events.utilities[row]
             entry += 1
-    stack.frames[0, CURSOR] = stack.frames[0, END] = stack.frames[0, TOP] = 0
+    frame = stack.frames[0]
+    frame["next"] = frame["end"] = frame["entry_top"] = 0
     figures = (singles.utility[root], singles.support[root], singles.bound[root])
-    push(stack, i64(0), 2 * root + 1, entry, figures)
+    push(stack, ZERO, 2 * root + 1, entry, figures)
 
 
 @bare_inner
-def _report(stack: Stack, ledger: Ledger, length: int) -> None:
-    node = stack.frames[length, NODE]
-    at = record(ledger, length, stack.nodes[node, UTILITY], stack.nodes[node, SUPPORT]) - 1
+def _report(stack: Stack, worker: Worker, length: int) -> None:
+    prefix = prefix_at(stack, length)
+    at = record(worker, length, prefix["utility"], prefix["support"]) - 1
     for depth in range(1, length + 1):
-        ledger.found.items[at + depth] = stack.nodes[stack.frames[depth, NODE], CODE] >> 1
-        ledger.found.elements[at + depth] = stack.frames[depth, ELEMENT] - 1
+        worker.found.items[at + depth] = prefix_at(stack, depth)["code"] >> 1
+        worker.found.elements[at + depth] = stack.frames[depth]["elements"] - 1
 
 
 @bare_kernel
-def _grow(
-    job: Job,
+def _advance(
+    tasks: Tasks,
     stack: Stack,
-    place: Int64s,
-    ledger: Ledger,
-    counter: Counter | None,
-    appraiser: Appraiser | None,
-) -> int:
-    """Search on from `place` (depth, task) until the tasks run out, the ledger is full or the stack is.
+    state: np.void,
+    worker: Worker,
+    by_support: SupportScratch | None,
+    by_utility: UtilityScratch | None,
+) -> Status:
+    """Visit extensions depth first: record the high ones, and grow those whose bound is high.
 
-    One of `counter` and `appraiser` is None, and numba compiles only the other's branch. What several
-    parts of a root repeat is charged and reported by part 0 alone, so totals are the same on any machine.
+    One of the scratch spaces is None, and numba compiles only the other's branch. What several parts of a
+    root repeat is charged and reported by part 0 alone, so totals are the same on any machine.
     """
-    frames, nodes, counts = stack.frames, stack.nodes, ledger.counts
-    while not must_pause(ledger):
-        depth, task = place[_DEPTH], place[_TASK]
-        node = frames[depth, CURSOR]
-        if node == frames[depth, END]:
+    while not must_pause(worker):
+        depth, task, threshold = state["depth"], state["task"], worker.state["threshold"]
+        frame = stack.frames[depth]
+        chosen = frame["next"]
+        if chosen == frame["end"]:
             if depth > 0:
-                place[_DEPTH] -= 1
+                state["depth"] -= 1
                 continue
-            place[_TASK] = claim(ledger)
-            if place[_TASK] < 0:
-                return _FINISHED
-            _start(job, stack, job.roots[place[_TASK]])
+            state["task"] = claim(worker)
+            if state["task"] < 0:
+                return Status.DONE
+            _start(tasks, stack, tasks.roots[state["task"]])
             continue
-        if (
-            frames[depth, TOP] + 2 * len(job.events.items) > len(stack.pointers)
-            or frames[depth, TOP] + frames[depth, END] * nodes.shape[1] > job.max_entries
-            or frames[depth, END] + 2 * len(job.singles.bound) > len(nodes)
+        if frame["entry_top"] + frame["end"] * _ENTRIES_PER_EXTENSION > tasks.max_entries:
+            return Status.TOO_DEEP
+        entries, extensions = 2 * len(tasks.events.items), 2 * len(tasks.singles.bound)
+        if frame["entry_top"] + entries > len(stack.pointers) or frame["end"] + extensions >= len(
+            stack.extensions
         ):
-            return _CRAMPED
-        frames[depth, CURSOR] += 1
-        if nodes[node, BOUND] < counts[THRESHOLD] or (
-            depth == 1 and node % job.parts[task] != job.part[task]
-        ):
+            return Status.NEEDS_ROOM
+        frame["next"] += 1
+        extension = stack.extensions[chosen]
+        if extension["bound"] < threshold or (depth == 1 and chosen % tasks.parts[task] != tasks.part[task]):
             continue
-        length, counted = depth + 1, depth > 0 or job.part[task] == 0
-        frames[length, NODE], frames[length, TOP] = node, frames[depth, TOP]
-        frames[length, ELEMENT] = frames[depth, ELEMENT] + (nodes[node, CODE] & 1)
-        frames[length, FIRST] = frames[length, CURSOR] = frames[length, END] = frames[depth, END]
-        if counted and length >= job.min_length and nodes[node, UTILITY] >= counts[THRESHOLD]:
-            _report(stack, ledger, length)
-        steps, room = _STEPS_PER_NODE, job.max_length - length - 1
+        length, counted = depth + 1, depth > 0 or tasks.part[task] == 0
+        top = stack.frames[length]
+        top["prefix"], top["elements"] = chosen, frame["elements"] + (extension["code"] & 1)
+        top["first"] = top["next"] = top["end"] = frame["end"]
+        top["entry_top"] = frame["entry_top"]
+        if counted and length >= tasks.min_length and extension["utility"] >= threshold:
+            _report(stack, worker, length)
+        steps, room = _STEPS_PER_NODE, tasks.max_length - length - 1
         if room >= 0:
-            if counter is not None:
-                steps += extend_by_support(job.events, stack, counter, length, counts[THRESHOLD], room)
-            if appraiser is not None:
-                steps += extend_by_utility(job.events, stack, appraiser, length, counts[THRESHOLD], room)
-            if len(ledger.best):
-                best_first(nodes, frames[length, FIRST], frames[length, END])
-                if length + 1 >= job.min_length:
-                    for child in range(frames[length, FIRST], frames[length, END]):
-                        offer(ledger, nodes[child, UTILITY])
-            place[_DEPTH] = length
-        counts[STEPS] += steps * counted
-    return _PAUSED
+            if by_support is not None:
+                steps += extend_by_support(tasks.events, stack, by_support, length, threshold, room)
+            if by_utility is not None:
+                steps += extend_by_utility(tasks.events, stack, by_utility, length, threshold, room)
+            if len(worker.best):
+                best_first(stack.extensions, top["first"], top["end"])
+                if length + 1 >= tasks.min_length:
+                    for child in range(top["first"], top["end"]):
+                        offer(worker, stack.extensions[child]["utility"])
+            state["depth"] = length
+        worker.state["steps"] += steps * counted
+    return Status.PAUSED
 
 
-class _Worker:
-    """One thread's arrays, which grow between the kernel's turns."""
+class _DepthFirstSearch:
+    """A worker's `Turn`: its arrays, which grow as the kernel asks."""
 
-    def __init__(self, job: Job, query: Search, scratch: Counter | Appraiser) -> None:
-        self._job, self._query = job, query
-        self._scratch = (scratch, None) if isinstance(scratch, Counter) else (None, scratch)
-        self._place = np.zeros(2, np.int64)
-        entries = 4 * len(job.events.items)
+    def __init__(self, tasks: Tasks, query: Search, scratch: SupportScratch | UtilityScratch) -> None:
+        self._tasks, self._query, self._state = tasks, query, np.zeros(1, _STATE)[0]
+        self._scratch = (scratch, None) if isinstance(scratch, SupportScratch) else (None, scratch)
+        entries = 4 * len(tasks.events.items)  # two frames of the largest size
         self._stack = Stack(
-            np.zeros((job.max_length + 1, ELEMENT + 1), np.int64),
-            np.empty((4 * len(job.singles.bound), BOUND + 1), np.int64),
+            np.zeros(tasks.max_length + 1, FRAME),
+            np.empty(4 * len(tasks.singles.bound), EXTENSION),
             np.empty(entries, np.uint32),
             np.empty(entries, np.uint32),
-            np.empty(0 if isinstance(scratch, Counter) else entries, np.int64),
+            np.empty(0 if isinstance(scratch, SupportScratch) else entries, np.int64),
         )
 
-    def __call__(self, ledger: Ledger) -> bool:
-        outcome = _grow(self._job, self._stack, self._place, ledger, *self._scratch)
-        if outcome == _CRAMPED:
+    def __call__(self, worker: Worker) -> Status:
+        status = _advance(self._tasks, self._stack, self._state, worker, *self._scratch)
+        if status == Status.NEEDS_ROOM:
             self._make_room()
-        return outcome != _FINISHED
+        if status == Status.TOO_DEEP:
+            excess = f"needs more than {self._tasks.max_entries:,} projected rows at once"
+            raise over_budget(self._query, excess, "budget.memory")
+        return status
 
     def _make_room(self) -> None:
-        frames, nodes, pointers, offsets, values = self._stack
-        top, end = frames[self._place[_DEPTH], [TOP, END]]
-        columns = nodes.shape[1]
-        if top + end * columns > self._job.max_entries:
-            raise over_budget(
-                self._query,
-                f"needs more than {self._job.max_entries:,} projected rows at once",
-                "budget.memory",
-            )
-        needed = top + 2 * len(self._job.events.items)
-        flat = enlarged(nodes.ravel(), end * columns, (end + 2 * len(self._job.singles.bound)) * columns)
+        frames, extensions, pointers, offsets, values = self._stack
+        frame = frames[self._state["depth"]]
+        top, needed = frame["entry_top"], frame["entry_top"] + 2 * len(self._tasks.events.items)
         self._stack = Stack(
             frames,
-            flat.reshape(-1, columns),
+            enlarged(extensions, frame["end"], frame["end"] + 2 * len(self._tasks.singles.bound) + 1),
             enlarged(pointers, top, needed),
             enlarged(offsets, top, needed),
             enlarged(values, top, needed) if len(values) else values,
         )
 
 
-def _tasks(singles: Singles, query: Search, roots: Bools | None) -> tuple[Int64s, Int64s, Int64s]:
-    """`Job.roots`, `part` and `parts`: the most promising roots first, and those too big for one core split."""
-    chosen = np.flatnonzero((singles.bound >= query.threshold) & (True if roots is None else roots))
+def _split(singles: Singles, query: Search, roots: Int64s) -> tuple[Int64s, Int64s, Int64s]:
+    """`Tasks.roots`, `part` and `parts`: the most promising roots first, and those too big for one core split."""
+    chosen = roots[singles.bound[roots] >= query.threshold]
     chosen = chosen[np.argsort(-singles.utility[chosen], kind="stable")]
-    weight = singles.bound[chosen].astype(np.float64) ** 2
+    weight = singles.bound[chosen].astype(np.float64) ** 2  # more sequences, and more patterns in each
     threads = cores() if query.top_k is None else 1
     parts = np.clip(2 * (threads - 1) * weight / max(weight.sum(), 1), 1, threads).astype(np.int64)
     offsets = offsets_of(parts)
@@ -194,37 +179,46 @@ def _tasks(singles: Singles, query: Search, roots: Bools | None) -> tuple[Int64s
     return chosen[owner], np.arange(len(owner)) - offsets[owner], parts[owner]
 
 
-def search_sequences(
-    baskets: Baskets, query: Search, roots: Bools | None = None, meter: Meter | None = None
-) -> PatternSet:
-    """The patterns that answer the query, in any order; with `roots`, those whose first item is one."""
-    n_rows = len(baskets.items)
+def prepare(baskets: Baskets, order: Int64s, n_roots: int) -> Callable[[Meter], PatternSet]:
+    """Baskets that are sets become sequences of one element, which ascends by item."""
+    if len(baskets.elements) < len(baskets.items):
+        items = baskets.items[np.lexsort((baskets.items, owners(baskets.offsets)))]
+        baskets = baskets._replace(items=items, elements=np.zeros_like(items))
+    return partial(_search, baskets, np.sort(order[:n_roots]))
+
+
+def _search(baskets: Baskets, roots: Int64s, meter: Meter) -> PatternSet:
+    """Answer `meter.query`, for the patterns whose first item is one of `roots`."""
+    query, n_rows = meter.query, len(baskets.items)
     if n_rows > _MAX_ROWS:
         raise PpumError(
             f"One search reads at most {_MAX_ROWS:,} events.", f"Lower {option('budget.memory')}."
         )
     if n_rows == 0:
         return PatternSet.of([])
-    by_support = query.kind == Kind.FREQUENT_SEQUENCES
+    by_support = query.kind.measure is Measure.SUPPORT
     if by_support:
         baskets = baskets._replace(utilities=np.empty(0, np.int64))
     ((events, singles, repeats),) = run_workers(lambda *_: index_events(baskets))
     longest = int(np.diff(baskets.offsets).max())
     wide = bool((events.element_end[1:] == events.element_end[:-1]).any())
-    max_entries = max(_SPARE_ENTRIES, query.budget.memory // 128) + _ENTRIES_PER_ROW * n_rows
+    max_entries = max(_SPARE_ENTRIES, query.budget.memory // _MEMORY_PER_ENTRY) + _ENTRIES_PER_ROW * n_rows
     lengths = min(query.min_length, longest + 1), min(query.max_length or longest, longest)
 
+    def new_scratch() -> SupportScratch | UtilityScratch:
+        if by_support:
+            return SupportScratch.empty(events, baskets.n_items, repeats, wide)
+        return UtilityScratch.empty(baskets.n_items, longest)
+
     def run(own: Meter) -> PatternSet:
-        job = Job(events, singles, *_tasks(singles, own.query, roots), *lengths, max_entries)
+        tasks = Tasks(events, singles, *_split(singles, own.query, roots), *lengths, max_entries)
+        results = Results(own)
+        search_tasks(
+            results,
+            len(tasks.roots),
+            lambda: _DepthFirstSearch(tasks, query, new_scratch()),
+            tasks.max_length,
+        )
+        return results.patterns()
 
-        def hire() -> _Worker:
-            if by_support:
-                return _Worker(job, query, Counter.open(events, baskets.n_items, repeats, wide))
-            return _Worker(job, query, Appraiser.open(baskets.n_items, longest))
-
-        harvest = Harvest(own)
-        Crew(harvest, hire, job.max_length).run(0, len(job.roots))
-        return harvest.result()
-
-    meter = meter or Meter(query, n_rows)
     return run(meter) if query.top_k is None else best_of(run, meter, query.top_k, int(singles.bound.max()))

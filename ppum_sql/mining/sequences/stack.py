@@ -2,57 +2,63 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ppum_sql.kernels import bare_inner, inlined
-from ppum_sql.mining.sequences.events import Indexes
+from ppum_sql.mining.storage import Records, UInt32s, integers
 from ppum_sql.model.arrays import Int64s
 
-CODE, START, STOP, UTILITY, SUPPORT, BOUND = range(6)
-"""The columns of `Stack.nodes`. CODE is twice the item, plus 1 if it opens an element."""
+EXTENSION = integers("code", "start", "end", "utility", "support", "bound")
+"""A prefix plus an item, whose projection is the entries `start:end`. `code` is twice the item, plus 1 for an
+S-extension, which opens an element. An I-extension joins the prefix's last element."""
 
-NODE, FIRST, CURSOR, END, TOP, ELEMENT = range(6)
-"""The columns of `Stack.frames`."""
+FRAME = integers("prefix", "elements", "first", "next", "end", "entry_top")
+"""The extension number `prefix`, of so many `elements`. Its own extensions are `first:end`, tried up to `next`,
+and their projections end at `entry_top`."""
 
 
 class Stack(NamedTuple):
-    """Frame d stands for the prefix of d items, which ends in `nodes[NODE]`; frame 0 is the empty prefix.
+    """Frame d stands for the prefix of d items, and frame 0 for the empty one.
 
-    Its extensions are `nodes[FIRST:END]`, tried up to CURSOR, and their projections end at entry TOP. A node's
-    projection is the entries `START:STOP`. An entry copies nothing: it is a pointer to a sequence, and the
-    offset of a row at which the node's pattern ends there.
+    An entry copies nothing: it is a pointer to a sequence, and the offset of a row at which a pattern ends there.
     """
 
-    frames: Int64s  # shape (longest pattern + 1, 6)
-    nodes: Int64s  # shape (capacity, 6)
-    pointers: Indexes
-    offsets: Indexes
-    values: Int64s  # for utilities, the best occurrence that ends at the entry; else empty
+    frames: Records  # one more than the longest pattern has items
+    extensions: Records
+    pointers: UInt32s
+    offsets: UInt32s
+    values: Int64s  # by utility, the best occurrence that ends at the entry; else empty
 
 
 @inlined
-def push(stack: Stack, depth: int, code: int, entries: int, figures: tuple[int, int, int]) -> int:
-    """Give the frame an extension with its (utility, support, bound). Returns where its entries start."""
-    node, start = stack.frames[depth, END], stack.frames[depth, TOP]
-    stack.frames[depth, END], stack.frames[depth, TOP] = node + 1, start + entries
-    nodes = stack.nodes
-    nodes[node, CODE], nodes[node, START], nodes[node, STOP] = code, start, start + entries
-    nodes[node, UTILITY], nodes[node, SUPPORT], nodes[node, BOUND] = figures
-    return int(start)
+def prefix_at(stack: Stack, depth: int) -> Any:
+    return stack.extensions[stack.frames[depth]["prefix"]]
+
+
+@inlined
+def push(stack: Stack, depth: int, code: int, entries: int, figures: tuple[int, int, int]) -> Any:
+    """Give the frame an extension with its (utility, support, bound), and return that."""
+    frame = stack.frames[depth]
+    extension, start = stack.extensions[frame["end"]], frame["entry_top"]
+    frame["end"], frame["entry_top"] = frame["end"] + 1, start + entries
+    extension["code"], extension["start"], extension["end"] = code, start, start + entries
+    extension["utility"], extension["support"], extension["bound"] = figures
+    return extension
 
 
 @bare_inner
-def best_first(nodes: Int64s, first: int, end: int) -> None:
-    """Shell-sort `nodes[first:end]` by descending (utility, code), which no order of the sequences changes."""
+def best_first(extensions: Records, first: int, end: int) -> None:
+    """Shell-sort `first:end` by descending (utility, code), which no order of the sequences changes.
+
+    `extensions[end]` is spare, and holds the one that is being moved.
+    """
     gap = end - first
     while gap > 1:
         gap = gap // 3 + 1
-        for node in range(first + gap, end):
-            low, high = node - gap, node
-            while low >= first and (
-                nodes[low, UTILITY] < nodes[high, UTILITY]
-                or (nodes[low, UTILITY] == nodes[high, UTILITY] and nodes[low, CODE] < nodes[high, CODE])
-            ):
-                for column in range(nodes.shape[1]):
-                    nodes[low, column], nodes[high, column] = nodes[high, column], nodes[low, column]
-                low, high = low - gap, low
+        for index in range(first + gap, end):
+            extensions[end], low = extensions[index], index - gap
+            key = extensions[end]["utility"], extensions[end]["code"]
+            while low >= first and (extensions[low]["utility"], extensions[low]["code"]) < key:
+                extensions[low + gap] = extensions[low]
+                low -= gap
+            extensions[low + gap] = extensions[end]

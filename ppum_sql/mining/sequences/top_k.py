@@ -16,9 +16,15 @@ from ppum_sql.mining.meter import Meter
 from ppum_sql.model.arrays import PatternSet
 from ppum_sql.model.budget import STEPS_PER_ROW
 
-_GROWTH, _OVERSHOOT = 12, 1.2
-_NARROWEST, _WIDEST = 0.005, 0.8  # the logarithm of one floor over the next
-_STEP_GROWTH, _STEPS_PER_PATTERN, _SPARE_STEPS = 5, 1500, 10_000_000
+_GROWTH = 12  # times as many patterns from each floor as from the last, so that the last floor costs the most
+_OVERSHOOT = 1.2  # aim past k, since falling just short costs a whole search more
+_NARROWEST, _WIDEST = 0.005, 0.8  # log(floor / next floor): always move, and never to much less than a half
+_MOST_WIDENING, _BLIND_WIDENING = 2, 1.5  # of a stride, with and without a trend in the counts to go by
+_STEP_GROWTH, _STEPS_PER_PATTERN = (
+    5,
+    1500,
+)  # a floor dearer than so many times the last, plus this, has exploded
+_SPARE_STEPS = 10_000_000  # too cheap to be worth giving up
 
 
 def _attempt(
@@ -26,7 +32,7 @@ def _attempt(
 ) -> PatternSet | None:
     """The answer from this floor, or None if it takes more steps than the allowance."""
     budget = total.query.budget
-    allowance = min(allowance, budget.steps + STEPS_PER_ROW * total.n_rows - total.steps + 1)
+    allowance = min(allowance, total.max_steps - total.steps + 1)
     own = Meter(replace(total.query, threshold=floor, budget=replace(budget, steps=allowance)), 0)
     try:
         found = run(own)
@@ -53,8 +59,8 @@ def best_of(run: Callable[[Meter], PatternSet], total: Meter, k: int, highest: i
             return found
         aim, stride = min(_GROWTH * found.size, _OVERSHOOT * k), math.log(floor / lower)
         if 0 < count < found.size:
-            stride *= min(math.log(aim / found.size) / math.log(found.size / count), 2)
+            stride *= min(math.log(aim / found.size) / math.log(found.size / count), _MOST_WIDENING)
         else:
-            stride *= 1.5
+            stride *= _BLIND_WIDENING
         floor, count, stride = lower, found.size, min(max(stride, _NARROWEST), _WIDEST)
         allowance = _SPARE_STEPS + _STEP_GROWTH * (total.steps - before) + int(_STEPS_PER_PATTERN * aim)
