@@ -20,7 +20,8 @@ import numpy as np
 from ppum_sql.kernels import bare_kernel, inlined
 from ppum_sql.mining.assemble import assemble
 from ppum_sql.mining.search import search
-from ppum_sql.model.arrays import Block, Kind, PatternSet, offsets_of, owners
+from ppum_sql.model.arrays import Block, PatternSet, offsets_of, owners
+from ppum_sql.model.kind import Kind
 from ppum_sql.model.search import Rows, Search
 
 

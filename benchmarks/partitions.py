@@ -15,7 +15,7 @@ import ppum_sql
 from ppum_sql.kernels import cores
 from ppum_sql.mining import table
 from ppum_sql.mining.search import algorithm_for
-from ppum_sql.model.arrays import Kind
+from ppum_sql.model.kind import Kind
 
 
 def report(name, conn, threshold, **options):

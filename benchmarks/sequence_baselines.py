@@ -20,7 +20,8 @@ from ppum_sql.hiding.sequences.matching import Table
 from ppum_sql.kernels import inner, kernel
 from ppum_sql.mining.assemble import assemble
 from ppum_sql.mining.search import search
-from ppum_sql.model.arrays import Block, Kind, Lines, PatternSet, gather, offsets_of, owners
+from ppum_sql.model.arrays import Block, Lines, PatternSet, gather, offsets_of, owners
+from ppum_sql.model.kind import Kind
 from ppum_sql.model.search import Rows, Search
 
 KIND = Kind.FREQUENT_SEQUENCES

@@ -7,14 +7,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from ppum_sql.api.check import check
     from ppum_sql.api.export import export
     from ppum_sql.api.load import load
     from ppum_sql.api.mine import mine, mine_sequences
     from ppum_sql.api.patterns import Pattern, Patterns
     from ppum_sql.api.report import report
     from ppum_sql.api.runs import purge, runs, undo
-    from ppum_sql.api.sanitize import sanitize, sanitize_sequences
+    from ppum_sql.api.sanitize import check, sanitize, sanitize_sequences
     from ppum_sql.api.verify import verify
     from ppum_sql.errors import BudgetError, HidingError, PpumError
     from ppum_sql.model.budget import Budget
@@ -23,14 +22,13 @@ if TYPE_CHECKING:
     from ppum_sql.model.source import MostFrequent, MostValuable, SequenceSource, Source
 
 _HOMES = {
-    "api.check": ["check"],
     "api.export": ["export"],
     "api.load": ["load"],
     "api.mine": ["mine", "mine_sequences"],
     "api.patterns": ["Pattern", "Patterns"],
     "api.report": ["report"],
     "api.runs": ["purge", "runs", "undo"],
-    "api.sanitize": ["sanitize", "sanitize_sequences"],
+    "api.sanitize": ["check", "sanitize", "sanitize_sequences"],
     "api.verify": ["verify"],
     "errors": ["BudgetError", "HidingError", "PpumError"],
     "model.budget": ["Budget"],

@@ -55,10 +55,10 @@ def some(names: Sequence[str], limit: int = 10) -> str:
     return ", ".join(names[:limit]) + (f" and {len(names) - limit:,} more" if len(names) > limit else "")
 
 
-def whole_number(value: object, name: str, least: int = 1) -> int:
-    """Check that an argument is an integer of at least `least`."""
-    if isinstance(value, bool) or not isinstance(value, SupportsIndex) or not least <= index(value) < 2**63:
+def whole_number(value: object, name: str, least: int = 1, most: int = 2**63 - 1) -> int:
+    """Check that an argument is an integer from `least` to `most`."""
+    if isinstance(value, bool) or not isinstance(value, SupportsIndex) or not least <= index(value) <= most:
         raise PpumError(
-            f"{name} is {value!r}.", f"Give a whole number from {least} to 2**63 - 1.", "bad_argument"
+            f"{name} is {value!r}.", f"Give a whole number from {least} to {most:,}.", "bad_argument"
         )
     return index(value)

@@ -1,1 +1,1 @@
-"""The public functions. Each joins the database steps to the algorithms."""
+"""The public functions."""

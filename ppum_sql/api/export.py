@@ -16,11 +16,11 @@ from ppum_sql.formats.files import AnyPath, as_path, compress, drafted, sha256_o
 from ppum_sql.model.findings import Finding, Findings
 from ppum_sql.model.result import Status
 from ppum_sql.progress import stage
-from ppum_sql.store.exports import Export, record_export, require_not_database
-from ppum_sql.store.history import hand_over
-from ppum_sql.store.release import is_intact, released
-from ppum_sql.store.runs import Run, get_run, require_one_release
-from ppum_sql.store.verify import keep_row_profits, secrets_of
+from ppum_sql.records.exports import Export, record_export, require_not_database
+from ppum_sql.records.runs import Run, get_run, require_one_release
+from ppum_sql.release.exposure import keep_row_profits, secrets_of
+from ppum_sql.release.history import hand_over
+from ppum_sql.release.rows import is_intact, released
 
 _EXTENSIONS = {
     ".parquet": "parquet",

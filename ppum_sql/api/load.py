@@ -19,10 +19,10 @@ from ppum_sql.formats.spmf import DIALECTS, read_spmf
 from ppum_sql.model.findings import Finding, Findings
 from ppum_sql.model.source import Names, TableName, names
 from ppum_sql.progress import stage
-from ppum_sql.store import catalog
-from ppum_sql.store.catalog import Relation
-from ppum_sql.store.columns import Family
-from ppum_sql.store.transfer import append_rows, copy_in, described
+from ppum_sql.source import catalog
+from ppum_sql.source.catalog import Relation
+from ppum_sql.source.columns import Family
+from ppum_sql.source.transfer import append_rows, copy_in, described
 
 FORMATS = ["csv", "parquet", *DIALECTS]
 

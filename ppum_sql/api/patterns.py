@@ -11,12 +11,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ppum_sql.backends import Access, Backend
-from ppum_sql.model.arrays import Kind, PatternSet
+from ppum_sql.model.arrays import PatternSet
+from ppum_sql.model.kind import Measure, Shape
 from ppum_sql.model.result import Number, unscaled
 from ppum_sql.model.source import TableName
-from ppum_sql.store.columns import Family
-from ppum_sql.store.items import Items
-from ppum_sql.store.pattern_tables import write_patterns
+from ppum_sql.records.pattern_tables import write_patterns
+from ppum_sql.source.columns import Family
+from ppum_sql.source.items import Items
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -69,7 +70,7 @@ class Patterns:
             if numbers[b - 1]:
                 runs = groupby(range(a, b), numbers.__getitem__)
                 elements = tuple(tuple(values[n] for n in run) for _, run in runs)
-            amount = None if self._kind is Kind.FREQUENT_SEQUENCES else unscaled(utility, self._items.places)
+            amount = None if self._kind.measure is Measure.SUPPORT else unscaled(utility, self._items.places)
             labels = tuple(self._labels[code] for code in codes[a:b]) if self._labels else None
             yield Pattern(items, elements, amount, support, labels)
 
@@ -98,7 +99,7 @@ class Patterns:
         else:
             keys = pa.array(sold)
         entries = keys.take(found.items)
-        if self._kind is Kind.ITEMSETS:
+        if self._kind.shape is Shape.SET:
             columns = {"items": pa.LargeListArray.from_arrays(found.offsets, entries)}
         else:
             opens = np.append(np.diff(found.elements, prepend=np.int32(-1)) != 0, True)
@@ -108,7 +109,7 @@ class Patterns:
             columns = {
                 "elements": pa.LargeListArray.from_arrays(starts.searchsorted(found.offsets), elements)
             }
-        if self._kind is not Kind.FREQUENT_SEQUENCES:
+        if self._kind.measure is Measure.UTILITY:
             columns["utility"] = utility = pa.array(found.utility)
             if items.places:
                 columns["utility"] = utility.cast(pa.decimal128(38, 0)).view(pa.decimal128(38, items.places))

@@ -10,10 +10,10 @@ from ppum_sql.backends import Access, backend_for, restarting
 from ppum_sql.formats.files import AnyPath, as_path, drafted
 from ppum_sql.model.findings import Finding, Findings
 from ppum_sql.progress import stage
+from ppum_sql.records.exports import all_exports, require_not_database
+from ppum_sql.records.runs import get_run
+from ppum_sql.records.summary import records, spread
 from ppum_sql.reporting.page import Facts, render
-from ppum_sql.store.exports import all_exports, require_not_database
-from ppum_sql.store.runs import get_run
-from ppum_sql.store.summary import records, spread
 
 
 @dataclass(frozen=True)

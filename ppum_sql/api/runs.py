@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from ppum_sql.backends import Access, backend_for
 from ppum_sql.errors import PpumError
-from ppum_sql.store import schema
-from ppum_sql.store.journal import drop_journal, undo_edits
-from ppum_sql.store.runs import Run, all_runs, forget, get_run, numbered, on_source
+from ppum_sql.records import schema
+from ppum_sql.records.runs import Run, all_runs, forget, get_run, numbered, on_source
+from ppum_sql.release.in_place import drop_journal, undo_edits
 
 
 def runs(conn: object) -> list[Run]:

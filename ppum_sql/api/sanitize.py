@@ -1,56 +1,43 @@
-"""`sanitize` and `sanitize_sequences`."""
+"""`sanitize`, `sanitize_sequences` and `check`, whose arguments after the connection are those of `Options`."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import fields, replace
-from itertools import islice
-from typing import Any
+from collections.abc import Callable
+from functools import wraps
+from inspect import signature
+from typing import Concatenate, ParamSpec, TypeVar, cast
 
-import numpy as np
-
-from ppum_sql.api.arguments import checked_budget, optional_count, sequence_kind, threshold_for
-from ppum_sql.api.preflight import Request
-from ppum_sql.api.running import run
-from ppum_sql.errors import PpumError, option, whole_number
-from ppum_sql.model.arrays import Kind
-from ppum_sql.model.budget import Budget
-from ppum_sql.model.findings import Findings
-from ppum_sql.model.plan import Tuning
+from ppum_sql.model.findings import Finding
+from ppum_sql.model.kind import Shape
 from ppum_sql.model.result import Result
-from ppum_sql.model.source import Listed, Sensitive, SequenceSource, Source, TableName
-from ppum_sql.model.threshold import Amount, exact
-from ppum_sql.store.targets import MAX_ENTRIES
+from ppum_sql.run import story
+from ppum_sql.run.options import Options, SequenceOptions
 
-MAX_COVER = 1_000_000
-MAX_EFFORT = 10_000
-STRATEGIES = (
-    ("optimize", "exact", "hhuif", "fputt", "msicf", "msu-mau", "msu-miu", "smau", "smiu", "fuld"),
-    ("optimize", "greedy"),
-)
+P = ParamSpec("P")
+T = TypeVar("T")
 
 
-def sanitize(
-    conn: object,
-    sensitive: Sensitive,
-    min_utility: Amount,
-    *,
-    source: Source = Source(),
-    into: TableName | None = None,
-    in_place: bool = False,
-    dry_run: bool = False,
-    strategy: str = "optimize",
-    cover: int = 20,
-    seed: int | None = None,
-    effort: float = 1.0,
-    max_length: int | None = None,
-    protect: Listed = (),
-    hide_supersets: bool = False,
-    fresh: bool = False,
-    budget: Budget = Budget(),
-    client: Any = None,
-) -> Result:
-    """Lower quantities until no sensitive itemset reaches `min_utility`, losing as few others as possible.
+def _taking(
+    gather: Callable[P, Options],
+) -> Callable[[Callable[[object, Options], T]], Callable[Concatenate[object, P], T]]:
+    """Give a function the parameters of an `Options` class, for callers, type checkers and `help` alike."""
+
+    def decorate(function: Callable[[object, Options], T]) -> Callable[Concatenate[object, P], T]:
+        @wraps(function)
+        def call(conn: object, *arguments: P.args, **keywords: P.kwargs) -> T:
+            return function(conn, gather(*arguments, **keywords))
+
+        own = signature(function)
+        parameters = [own.parameters["conn"], *signature(gather).parameters.values()]
+        vars(call)["__signature__"] = own.replace(parameters=parameters)
+        return cast("Callable[Concatenate[object, P], T]", call)
+
+    return decorate
+
+
+@_taking(Options)
+def sanitize(conn: object, options: Options) -> Result:
+    """Edit rows until no sensitive itemset reaches `min_utility`, losing as few other itemsets as possible.
 
     `sensitive` is a list of itemsets, the name of a table (itemset_id, item), `MostFrequent(k)` or
     `MostValuable(k)`. The release goes `into` a new table, by default `<table>_sanitized`; `in_place` edits
@@ -60,81 +47,23 @@ def sanitize(
     `cover` sinks each sensitive itemset among that many others below the threshold, and 0 hides minimally.
     `protect` lists itemsets that must stay high. `fresh` ignores the releases handed over before.
     """
-    return _sanitize(Kind.ITEMSETS, min_utility, locals())
+    return story.sanitize(conn, options, Shape.SET)
 
 
-def sanitize_sequences(
-    conn: object,
-    sensitive: Sensitive,
-    *,
-    min_support: Amount | None = None,
-    min_utility: Amount | None = None,
-    source: SequenceSource = SequenceSource(),
-    into: TableName | None = None,
-    in_place: bool = False,
-    dry_run: bool = False,
-    strategy: str = "optimize",
-    cover: int = 20,
-    seed: int | None = None,
-    effort: float = 1.0,
-    max_length: int | None = None,
-    protect: Listed = (),
-    hide_supersets: bool = False,
-    fresh: bool = False,
-    budget: Budget = Budget(),
-    client: Any = None,
-) -> Result:
+@_taking(SequenceOptions)
+def sanitize_sequences(conn: object, options: Options) -> Result:
     """Hide sequential patterns: by `min_support`, deleting events, or by `min_utility`, lowering them too.
 
     A sequence is a list of elements, as in `[("a",), ("b", "c")]`. The options are those of `sanitize`.
     """
-    threshold = min_support if min_utility is None else min_utility
-    return _sanitize(sequence_kind(min_support, min_utility), threshold, locals())
+    return story.sanitize(conn, options, Shape.SEQUENCE)
 
 
-def _tuning(kind: Kind, given: dict[str, Any]) -> Tuning:
-    strategy, cover, seed, effort = (given.get(field.name, field.default) for field in fields(Tuning))
-    if strategy not in (known := STRATEGIES[kind is not Kind.ITEMSETS]):
-        cause = f"There is no strategy named {strategy!r} for {'itemsets' if kind is Kind.ITEMSETS else 'sequences'}."
-        raise PpumError(cause, f"Choose one of {', '.join(known)}.", "unknown_strategy")
-    if (factor := exact(effort)) is None or not 0 < factor <= MAX_EFFORT:
-        remedy = f"Give a number above 0, up to {MAX_EFFORT:,}."
-        raise PpumError(f"{option('effort')} is {effort!r}.", remedy, "bad_argument")
-    if (places := whole_number(cover, option("cover"), 0)) > MAX_COVER:
-        raise PpumError(f"{option('cover')} is {cover!r}.", f"Give at most {MAX_COVER:,}.", "bad_argument")
-    return Tuning(
-        str(strategy), places, None if seed is None else whole_number(seed, option("seed"), 0), float(factor)
-    )
+@_taking(Options)
+def check(conn: object, options: Options) -> list[Finding]:
+    """Everything that `sanitize` would refuse or warn of, all at once. Any argument may be left out.
 
-
-def request_for(kind: Kind, threshold: object, given: dict[str, Any], findings: Findings) -> Request:
-    """The request that `given` arguments make. One that is unusable is among the findings, and left out."""
-    flags = {flag: given.get(flag, False) for flag in ("in_place", "dry_run", "hide_supersets", "fresh")}
-    for flag, value in flags.items():
-        if not isinstance(value, bool | np.bool_):
-            findings.add("error", "bad_argument", f"{option(flag)} is {value!r}.", "Give True or False.")
-    sensitive, protect = (  # a call that starts again reads them again
-        list(islice(listed, MAX_ENTRIES + 1)) if isinstance(listed, Iterator) else listed
-        for listed in (given["sensitive"], given.get("protect", ()))
-    )
-    switches: dict[str, Any] = {flag: bool(value) for flag, value in flags.items()}
-    request = Request(
-        kind, sensitive, threshold, given["source"], given.get("into"), protect=protect, **switches
-    )
-    with findings.catching():
-        request = replace(request, tuning=_tuning(kind, given))
-    with findings.catching():
-        request = replace(request, max_length=optional_count(given.get("max_length"), "max_length"))
-    with findings.catching():
-        request = replace(request, budget=checked_budget(given.get("budget", Budget())))
-    return replace(request, client=given.get("client"))
-
-
-def _sanitize(kind: Kind, threshold: object, given: dict[str, Any]) -> Result:
-    threshold_for(kind, threshold)
-    if given["sensitive"] is None:
-        raise PpumError(f"{option('sensitive')} is None.", "Name the patterns to hide.", "bad_patterns")
-    findings = Findings()
-    request = request_for(kind, threshold, given, findings)
-    findings.raise_errors()
-    return run(given["conn"], replace(request, writes=not request.dry_run))
+    Nothing is written. With `min_support` or a `SequenceSource`, the check is for sequences. Where rows are
+    fixed or patterns are protected, only a plan can tell whether the secrets can be hidden, so it makes one.
+    """
+    return story.check(conn, options)

@@ -18,13 +18,13 @@ from ppum_sql.model.findings import Finding, Findings
 from ppum_sql.model.result import Status
 from ppum_sql.model.source import TableName
 from ppum_sql.progress import stage
-from ppum_sql.store import catalog
-from ppum_sql.store.exports import Content, Export, all_exports
-from ppum_sql.store.release import Released, is_intact, released
-from ppum_sql.store.runs import Run, all_runs, get_run, numbered, on_source
-from ppum_sql.store.summary import records
-from ppum_sql.store.transfer import copy_out, typed
-from ppum_sql.store.verify import exposure, secrets_of
+from ppum_sql.records.exports import Content, Export, all_exports
+from ppum_sql.records.runs import Run, all_runs, get_run, numbered, on_source
+from ppum_sql.records.summary import records
+from ppum_sql.release.exposure import exposure, secrets_of
+from ppum_sql.release.rows import Released, is_intact, released
+from ppum_sql.source import catalog
+from ppum_sql.source.transfer import copy_out, typed
 
 HANDOVERS: dict[str, type[Handover]] = {"parquet": Parquet, "csv": Csv, "spmf": Spmf, "duckdb": DuckDbFile}
 

@@ -39,10 +39,14 @@ class Access(Enum):
 class Backend(ABC):
     """A thin wrapper around the caller's connection. Every statement runs inside `transaction`."""
 
-    engine: ClassVar[str]
+    conn: Any
+    engine: ClassVar[str]  # names the folder of its statements in sql/
     temp_schema: ClassVar[tuple[str, ...]]
     row_ids: ClassVar[tuple[str, ...]]  # the system columns that together identify a stored row
     has_roles: ClassVar[bool]  # tables have owners and grants, which a new table of the same name would lack
+    locks_tables: ClassVar[bool]  # `guard` keeps writers out, and does not only notice them
+    hashes_cheaply: ClassVar[bool]  # hashing each of a row's texts costs less than joining them
+    opens_several: ClassVar[bool]  # a name of two parts may start with a database as well as with a schema
 
     def __init__(self) -> None:
         self.nested = False  # the caller has a transaction open, so nothing is committed here
@@ -100,6 +104,10 @@ class Backend(ABC):
     @abstractmethod
     def fold(self, name: str) -> str:
         """Equal for two quoted names exactly when the engine takes them for one."""
+
+    @abstractmethod
+    def identity(self, database: str, schema: str, table: str) -> list[str]:
+        """What makes two tables the same one in any session. It is stored, so it never changes."""
 
     @abstractmethod
     def _transaction(self, access: Access) -> AbstractContextManager[None]: ...

@@ -48,11 +48,12 @@ class Duck(Backend):
     engine = "duckdb"
     temp_schema = ("temp", "main")
     row_ids = ("rowid",)
-    has_roles = False
+    has_roles = locks_tables = hashes_cheaply = False
+    opens_several = True
 
     def __init__(self, conn: duckdb.DuckDBPyConnection) -> None:
         super().__init__()
-        self.conn = conn
+        self.conn: duckdb.DuckDBPyConnection = conn
         self._staged: list[str] = []
 
     @staticmethod
@@ -61,6 +62,10 @@ class Duck(Backend):
 
     def fold(self, name: str) -> str:
         return name.encode().lower().decode()  # ASCII letters only
+
+    def identity(self, database: str, schema: str, table: str) -> list[str]:
+        """The current database may be opened under any name."""
+        return [part.lower() for part in ("" if database == self.database else database, schema, table)]
 
     @contextmanager
     def _transaction(self, access: Access) -> Iterator[None]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
@@ -79,11 +80,12 @@ class Postgres(Backend):
     engine = "postgres"
     temp_schema = ("pg_temp",)
     row_ids = ("tableoid", "ctid")  # a ctid alone is not unique across partitions
-    has_roles = True
+    has_roles = locks_tables = hashes_cheaply = True
+    opens_several = False
 
     def __init__(self, conn: psycopg.Connection[Any]) -> None:
         super().__init__()
-        self.conn = conn
+        self.conn: psycopg.Connection[Any] = conn
 
     @staticmethod
     def accepts(conn: object) -> TypeGuard[psycopg.Connection[Any]]:
@@ -95,6 +97,9 @@ class Postgres(Backend):
 
     def fold(self, name: str) -> str:
         return name
+
+    def identity(self, database: str, schema: str, table: str) -> list[str]:
+        return [re.sub(r"^pg_temp_\d+$", "pg_temp", schema), table]
 
     @contextmanager
     def _transaction(self, access: Access) -> Iterator[None]:

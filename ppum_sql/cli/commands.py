@@ -13,12 +13,15 @@ from click import option
 
 import ppum_sql
 from ppum_sql.cli import options, views
-from ppum_sql.cli.shell import Outcome, connect, verb
+from ppum_sql.cli.shell import Answer, connect, verb
 from ppum_sql.errors import PpumError
 
 if TYPE_CHECKING:
     from ppum_sql.model.findings import Finding
     from ppum_sql.policy import Policy
+
+
+_MINED = ("min_utility", "min_support", "max_length", "source", "budget")
 
 
 class _InOrder(click.Group):
@@ -51,10 +54,10 @@ def _cluster(address: str | None) -> Iterator[Any]:
         yield client
 
 
-def _checked(conn: object, policy: Policy, client: object) -> Outcome:
+def _checked(conn: object, policy: Policy, client: object) -> Answer:
     findings: list[Finding] = ppum_sql.check(conn, client=client, **policy.arguments())
     ok = not any(f.severity == "error" or (f.severity == "warning" and options.is_strict()) for f in findings)
-    return Outcome({"ok": ok, "findings": findings}, lambda: views.checked(findings, ok), ok=ok)
+    return Answer({"ok": ok, "findings": findings}, lambda: views.checked(findings, ok), ok=ok)
 
 
 @cli.command()
@@ -62,7 +65,7 @@ def _checked(conn: object, policy: Policy, client: object) -> Outcome:
 @option("--report", "to", metavar="FILE", help="Also write the HTML report.")
 @options.overwrite
 @verb
-def demo(baskets: int, to: str | None, overwrite: bool) -> Outcome:
+def demo(baskets: int, to: str | None, overwrite: bool) -> Answer:
     """Hide the best bundles of a generated shop, in memory."""
     from ppum_sql.cli.demo import run_demo
 
@@ -93,22 +96,20 @@ def demo(baskets: int, to: str | None, overwrite: bool) -> Outcome:
 @option("--decimal", metavar="MARK", help="CSV: . or , where numbers are ambiguous.")
 @option("--date-format", metavar="FORMAT", help="CSV: such as %d/%m/%Y, where dates are ambiguous.")
 @verb
-def load(db: str | None, columns: str | None, **given: Any) -> Outcome:
+def load(db: str | None, columns: str | None, **given: Any) -> Answer:
     """Read a CSV, Parquet, FIMI or SPMF file into a table."""
     given["columns"] = columns and [name.strip() for name in columns.split(",")]
     with connect(db, "create") as conn:
         loaded = ppum_sql.load(conn, **{key: value for key, value in given.items() if value is not None})
-    return Outcome(loaded, lambda: views.loaded(loaded), loaded.findings)
+    return Answer(loaded, lambda: views.loaded(loaded), loaded.findings)
 
 
 @cli.command()
 @options.db
-@options.task
-@options.release
-@options.tuning
 @options.search
+@options.release
 @verb
-def check(db: str | None, scheduler: str | None, **given: Any) -> Outcome:
+def check(db: str | None, scheduler: str | None, **given: Any) -> Answer:
     """List everything that would stop or weaken a run."""
     policy = options.policy_from(given)
     with connect(db, "read") as conn, _cluster(scheduler) as client:
@@ -117,7 +118,6 @@ def check(db: str | None, scheduler: str | None, **given: Any) -> Outcome:
 
 @cli.command()
 @options.db
-@options.task
 @option("--top-k", type=int, metavar="K", help="Find only the K best; needs no threshold.")
 @options.search
 @option("--limit", type=click.IntRange(0), metavar="N", help="Print N patterns. Default: 20, or all as JSON.")
@@ -134,16 +134,16 @@ def mine(
     overwrite: bool,
     scheduler: str | None,
     **given: Any,
-) -> Outcome:
+) -> Answer:
     """Find the high-utility itemsets, or sequential patterns."""
     from ppum_sql.backends import backend_for
     from ppum_sql.formats.files import as_path, drafted, require_free
-    from ppum_sql.policy import overridden, starter
-    from ppum_sql.store.exports import require_not_database
+    from ppum_sql.policy import starter
+    from ppum_sql.records.exports import require_not_database
 
     policy = options.policy_from(given)
-    arguments = policy.arguments("min_utility", "min_support", "max_length", "source", "budget")
-    if top_k is None and not policy.given("min_utility", "min_support"):
+    arguments = {key: value for key, value in policy.arguments().items() if key in _MINED}
+    if top_k is None and not policy.has_threshold:
         remedy = "Pass --min-utility, --min-support for sequences, or --top-k."
         raise PpumError("No threshold is given.", remedy, "bad_threshold")
     miner = ppum_sql.mine_sequences if policy.is_sequences else ppum_sql.mine
@@ -153,12 +153,11 @@ def mine(
             require_free(as_path(write_policy), overwrite)
         found = miner(conn, top_k=top_k, client=client, **arguments)
         if write_policy is not None:
-            if len(found) and not policy.given("min_utility", "min_support"):
+            if len(found) and not policy.has_threshold:
                 last = next(islice(found, len(found) - 1, None))
-                least = (
+                policy |= (
                     {"min_support": last.support} if last.utility is None else {"min_utility": last.utility}
                 )
-                policy = overridden(policy, least)
             with drafted(as_path(write_policy), overwrite, private=True) as draft:
                 draft.write_text(starter(policy, found), "utf-8")
                 if to_table:  # if this fails, no policy is left either
@@ -166,35 +165,33 @@ def mine(
         elif to_table:
             found.to_table(to_table)
     data = {"count": len(found), "patterns": islice(found, limit), "table": to_table, "policy": write_policy}
-    return Outcome(data, lambda: views.mined(found, policy.is_sequences, limit, to_table, write_policy))
+    return Answer(data, lambda: views.mined(found, policy.is_sequences, limit, to_table, write_policy))
 
 
 @cli.command()
 @options.db
-@options.task
-@options.release
-@options.tuning
 @options.search
+@options.release
 @verb
-def sanitize(db: str | None, scheduler: str | None, **given: Any) -> Outcome:
+def sanitize(db: str | None, scheduler: str | None, **given: Any) -> Answer:
     """Hide the sensitive patterns, and write the release.
 
     With --strict it runs `check` first, and writes nothing if that gives a warning.
     """
     policy = options.policy_from(given)
-    if policy.sensitive is None:
+    if "sensitive" not in policy:
         remedy = "Pass --hide, --most-valuable, --most-frequent, --sensitive-table, or a --policy."
         raise PpumError("Nothing is named as sensitive.", remedy, "bad_argument")
-    if not policy.given("min_utility", "min_support"):
+    if not policy.has_threshold:
         remedy = "Pass --min-utility, or --min-support for sequences, or put it in the policy."
         raise PpumError("No threshold is given.", remedy, "bad_threshold")
     arguments = policy.arguments()
-    with connect(db, "read" if policy.dry_run else "write") as conn, _cluster(scheduler) as client:
+    with connect(db, "read" if policy.get("dry_run") else "write") as conn, _cluster(scheduler) as client:
         if options.is_strict() and not (preflight := _checked(conn, policy, client)).ok:
             return preflight
         sanitizer: Any = ppum_sql.sanitize_sequences if policy.is_sequences else ppum_sql.sanitize
         result = sanitizer(conn, client=client, **arguments)
-    return Outcome(views.result_facts(result), lambda: views.sanitized(result), result.findings)
+    return Answer(views.result_facts(result), lambda: views.sanitized(result), result.findings)
 
 
 @cli.command()
@@ -203,11 +200,11 @@ def sanitize(db: str | None, scheduler: str | None, **given: Any) -> Outcome:
 @option("--file", metavar="FILE", help="The exported file to verify.")
 @options.run
 @verb
-def verify(db: str | None, **given: Any) -> Outcome:
+def verify(db: str | None, **given: Any) -> Answer:
     """Confirm by SQL alone that every secret is hidden."""
     with connect(db, "read") as conn:
         verdict = ppum_sql.verify(conn, **given)
-    return Outcome(verdict, lambda: views.verified(verdict), verdict.findings, verdict.ok)
+    return Answer(verdict, lambda: views.verified(verdict), verdict.findings, verdict.ok)
 
 
 @cli.command()
@@ -217,14 +214,14 @@ def verify(db: str | None, **given: Any) -> Outcome:
 @options.overwrite
 @options.run
 @verb
-def export(db: str | None, **given: Any) -> Outcome:
+def export(db: str | None, **given: Any) -> Answer:
     """Write the release to a verified file, to hand over.
 
     Later runs on the same table then repeat its rows exactly.
     """
     with connect(db, "write") as conn:
         exported = ppum_sql.export(conn, **given)
-    return Outcome(exported, lambda: views.exported(exported), exported.findings)
+    return Answer(exported, lambda: views.exported(exported), exported.findings)
 
 
 @cli.command()
@@ -233,40 +230,40 @@ def export(db: str | None, **given: Any) -> Outcome:
 @options.overwrite
 @options.run
 @verb
-def report(db: str | None, **given: Any) -> Outcome:
+def report(db: str | None, **given: Any) -> Answer:
     """Write a confidential HTML report for an auditor."""
     with connect(db, "read") as conn:
         written = ppum_sql.report(conn, **given)
-    return Outcome(written, lambda: views.reported(written), written.findings, written.ok)
+    return Answer(written, lambda: views.reported(written), written.findings, written.ok)
 
 
 @cli.command()
 @options.db
 @verb
-def runs(db: str | None) -> Outcome:
+def runs(db: str | None) -> Answer:
     """List the runs."""
     with connect(db, "read") as conn:
         listed = [views.run_facts(run) for run in ppum_sql.runs(conn)]
-    return Outcome(listed, lambda: views.runs(listed))
+    return Answer(listed, lambda: views.runs(listed))
 
 
 @cli.command()
 @options.db
 @options.run
 @verb
-def undo(db: str | None, run_id: int | None) -> Outcome:
+def undo(db: str | None, run_id: int | None) -> Answer:
     """Restore the rows that a run edited in place."""
     with connect(db, "write") as conn:
         facts = views.run_facts(ppum_sql.undo(conn, run_id))
-    return Outcome(facts, lambda: views.say(f"Run {facts['run_id']} is undone."))
+    return Answer(facts, lambda: views.say(f"Run {facts['run_id']} is undone."))
 
 
 @cli.command()
 @options.db
 @option("--run", "--run-id", "run_id", type=int, required=True, metavar="ID", help="Which run.")
 @verb
-def purge(db: str | None, run_id: int) -> Outcome:
+def purge(db: str | None, run_id: int) -> Answer:
     """Drop a run's journal and secrets, for good."""
     with connect(db, "write") as conn:
         facts = views.run_facts(ppum_sql.purge(conn, run_id))
-    return Outcome(facts, lambda: views.say(f"Run {run_id} is purged: its journal and secrets are gone."))
+    return Answer(facts, lambda: views.say(f"Run {run_id} is purged: its journal and secrets are gone."))

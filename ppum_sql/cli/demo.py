@@ -8,10 +8,9 @@ from typing import Any
 import ppum_sql
 from ppum_sql.api.patterns import Pattern
 from ppum_sql.backends import Backend
-from ppum_sql.backends.duck import Duck
 from ppum_sql.backends.scratch import scratch
 from ppum_sql.cli import views
-from ppum_sql.cli.shell import Outcome
+from ppum_sql.cli.shell import Answer
 from ppum_sql.formats.files import as_path, require_free
 from ppum_sql.progress import stage
 
@@ -35,13 +34,12 @@ def _bundles(patterns: Iterable[Pattern]) -> list[Pattern]:
     return chosen[:_SHOWN]
 
 
-def run_demo(baskets: int, to: str | None, overwrite: bool) -> Outcome:
+def run_demo(baskets: int, to: str | None, overwrite: bool) -> Answer:
     if to is not None:
         require_free(as_path(to), overwrite)
     threshold = round(baskets * _PROFIT_PER_BASKET)
     source = ppum_sql.Source(profits="products", label="name")
     with scratch() as db:
-        assert isinstance(db, Duck)
         rows, filled, products = _open_shop(db, baskets)
         found = ppum_sql.mine(db.conn, threshold, source=source)
         bundles = _bundles(found)
@@ -88,4 +86,4 @@ def run_demo(baskets: int, to: str | None, overwrite: bool) -> Outcome:
         "result": views.result_facts(result),
         "ok": verdict.ok,
     }
-    return Outcome(data, show, ok=verdict.ok)
+    return Answer(data, show, ok=verdict.ok)

@@ -35,7 +35,7 @@ _OTHER_FLAGS = {
 }
 
 
-class Outcome(NamedTuple):
+class Answer(NamedTuple):
     """What a verb found: `data` for scripts, and `show` for people."""
 
     data: object
@@ -114,8 +114,8 @@ def _complain(error: PpumError, as_json: bool) -> None:
         click.secho(wrapped(line, sys.stderr), fg="red", err=True)
 
 
-def verb(action: Callable[..., Outcome]) -> Callable[..., int]:
-    """Add the common options to a command, print its outcome, and turn that into the exit code."""
+def verb(action: Callable[..., Answer]) -> Callable[..., int]:
+    """Add the common options to a command, print its answer, and turn that into the exit code."""
 
     @click.option("--json", "as_json", is_flag=True, help="Print one JSON document instead of tables.")
     @click.option("--strict", is_flag=True, help="Exit 1 on a warning.")
@@ -126,11 +126,11 @@ def verb(action: Callable[..., Outcome]) -> Callable[..., int]:
         context.meta["strict"] = strict
         context.call_on_close(functools.partial(FLAGS.reset, FLAGS.set(_flags(context))))
         try:
-            outcome = action(**options)
+            answer = action(**options)
             if as_json:
-                _print_json(outcome.data)
+                _print_json(answer.data)
             else:
-                outcome.show()
+                answer.show()
         except BrokenPipeError:
             raise  # click ends quietly
         except Exception as error:
@@ -141,7 +141,7 @@ def verb(action: Callable[..., Outcome]) -> Callable[..., int]:
             _complain(error if isinstance(error, PpumError) else unexpected, as_json)
             return FAILED if isinstance(error, HidingError) else BAD_INPUT
         failing = ("error", "warning") if strict else ("error",)
-        return OK if outcome.ok and not any(f.severity in failing for f in outcome.findings) else FAILED
+        return OK if answer.ok and not any(f.severity in failing for f in answer.findings) else FAILED
 
     return command
 

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from ppum_sql.api.verify import Verdict
     from ppum_sql.model.findings import Finding
     from ppum_sql.model.result import Result, Status
-    from ppum_sql.store.runs import Run
+    from ppum_sql.records.runs import Run
 
 _ROWS = 20
 _COLORS = {"error": "red", "warning": "yellow", "note": "cyan", "EXPOSED": "red", "hidden": "green"}

@@ -15,7 +15,7 @@ from ppum_sql.formats.delimited import CsvOptions, find_header, read_cells
 from ppum_sql.formats.files import bad_line, excerpt
 from ppum_sql.model.findings import Findings
 from ppum_sql.model.source import names
-from ppum_sql.store.transfer import create_table, decimal_type, typed
+from ppum_sql.source.transfer import create_table, decimal_type, typed
 
 _INTEGER = r"(0|-?[1-9]\d{0,17})"
 _SPACES = r" '\x{a0}\x{202f}"

@@ -20,7 +20,7 @@ from ppum_sql.errors import PpumError, option, whole_number
 from ppum_sql.formats.files import MAX_LINE, Lines, bad_line, excerpt, opened_text
 from ppum_sql.model.findings import Findings
 from ppum_sql.model.source import Names, names
-from ppum_sql.store.transfer import MAX_COLUMNS
+from ppum_sql.source.transfer import MAX_COLUMNS
 
 _DELIMITERS = ",;\t|"
 _SAMPLE_RECORDS = 200

@@ -16,7 +16,7 @@ from tempfile import TemporaryDirectory
 from typing import BinaryIO, TextIO, cast
 
 from ppum_sql.errors import PpumError, option
-from ppum_sql.store.transfer import MAX_COLUMNS
+from ppum_sql.source.transfer import MAX_COLUMNS
 
 AnyPath = str | os.PathLike[str]
 

@@ -21,12 +21,12 @@ from ppum_sql.formats.files import MAX_LINE, literal, opened_text, require_narro
 from ppum_sql.formats.parquet import parquet_rows
 from ppum_sql.model.findings import Findings
 from ppum_sql.model.result import Status
-from ppum_sql.store import catalog
-from ppum_sql.store.catalog import Relation
-from ppum_sql.store.columns import Family
-from ppum_sql.store.exports import Content
-from ppum_sql.store.transfer import as_text, described, typed
-from ppum_sql.store.verify import Secrets, exposure
+from ppum_sql.records.exports import Content
+from ppum_sql.release.exposure import Secrets, exposure
+from ppum_sql.source import catalog
+from ppum_sql.source.catalog import Relation
+from ppum_sql.source.columns import Family
+from ppum_sql.source.transfer import as_text, described, typed
 
 OUTGOING = "outgoing"  # the scratch table that holds the release, in its order
 INCOMING = "incoming"  # the scratch table that holds what was read back, with the release's types

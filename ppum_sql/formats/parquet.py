@@ -10,9 +10,9 @@ from ppum_sql.backends.text import Sql, joined
 from ppum_sql.errors import PpumError, option
 from ppum_sql.formats import keys
 from ppum_sql.formats.files import excerpt, literal, require_narrow
-from ppum_sql.store import catalog
-from ppum_sql.store.columns import Family
-from ppum_sql.store.transfer import MAX_DIGITS, as_text, described
+from ppum_sql.source import catalog
+from ppum_sql.source.columns import Family
+from ppum_sql.source.transfer import MAX_DIGITS, as_text, described
 
 _EXACT_INTEGERS = {Family.REAL: 2**24, Family.DOUBLE: 2**53}
 

@@ -20,7 +20,7 @@ from ppum_sql.backends.text import Sql, fill, ident, trusted
 from ppum_sql.errors import PpumError, option
 from ppum_sql.formats.files import Lines, bad_line, excerpt, opened_text
 from ppum_sql.model.findings import Findings
-from ppum_sql.store.transfer import create_table, typed
+from ppum_sql.source.transfer import create_table, typed
 
 PLACES = "@UTILITY_PLACES="  # our own header: the utilities are 10 ** this too large
 

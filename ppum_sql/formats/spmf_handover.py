@@ -11,16 +11,16 @@ from ppum_sql.backends.text import Sql, ident, trusted
 from ppum_sql.errors import PpumError, option
 from ppum_sql.formats.handover import INCOMING, OUTGOING, Handover, content_of
 from ppum_sql.formats.spmf import PLACES, escaped, in_units, read_events
-from ppum_sql.model.arrays import Kind
 from ppum_sql.model.findings import Findings
+from ppum_sql.model.kind import Kind
 from ppum_sql.model.result import Status
 from ppum_sql.model.source import AnySource, SequenceSource, Source
-from ppum_sql.store.columns import ascending, listed
-from ppum_sql.store.exports import Content
-from ppum_sql.store.layout import layout_of, with_table
-from ppum_sql.store.positions import in_own_order
-from ppum_sql.store.survey import survey
-from ppum_sql.store.verify import exposure
+from ppum_sql.records.exports import Content
+from ppum_sql.release.exposure import exposure
+from ppum_sql.source.columns import ascending, listed
+from ppum_sql.source.layout import layout_of, with_table
+from ppum_sql.source.positions import in_own_order
+from ppum_sql.source.survey import survey
 
 _DIALECTS = {
     Kind.ITEMSETS: "spmf-utility",

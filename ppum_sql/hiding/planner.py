@@ -13,9 +13,11 @@ from ppum_sql.errors import HidingError, PpumError
 from ppum_sql.hiding.cover import Band, ranks
 from ppum_sql.hiding.problem import Problem, Solution
 from ppum_sql.hiding.supersets import high_in
-from ppum_sql.model.arrays import Bools, Floats, Int64s, Kind, Lines, PatternSet, gather
-from ppum_sql.model.plan import Goal, Plan, Tuning
+from ppum_sql.model.arrays import Bools, Floats, Int64s, Lines, PatternSet, gather
+from ppum_sql.model.kind import Kind
+from ppum_sql.model.plan import Goal, Plan
 from ppum_sql.model.search import Miner
+from ppum_sql.model.tuning import Tuning
 from ppum_sql.progress import stage
 
 _NAMED = 5

@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from ppum_sql.model.arrays import Bools, Int64s, Kind, Lines, PatternSet
+from ppum_sql.model.arrays import Bools, Int64s, Lines, PatternSet
+from ppum_sql.model.kind import Kind
 
 
 class Problem(NamedTuple):

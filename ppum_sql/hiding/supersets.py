@@ -6,7 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ppum_sql.model.arrays import Baskets, Int64s, Kind, Lines, PatternSet, offsets_of, owners
+from ppum_sql.model.arrays import Baskets, Int64s, Lines, PatternSet, offsets_of, owners
+from ppum_sql.model.kind import Kind
 from ppum_sql.model.plan import Goal
 
 

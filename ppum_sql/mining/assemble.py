@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from ppum_sql.errors import PpumError
 from ppum_sql.kernels import bare_inner, bare_kernel, i64, inlined, prefetch, run_workers, u64
 from ppum_sql.mining.storage import LOOK_AHEAD, SCRAMBLE
-from ppum_sql.model.arrays import Baskets, Int32s, Int64s, Kind, Measure, Shape, offsets_of
+from ppum_sql.model.arrays import Baskets, Int32s, Int64s, offsets_of
+from ppum_sql.model.kind import Kind, Measure, Shape
 from ppum_sql.model.search import Rows
 from ppum_sql.progress import stage
 

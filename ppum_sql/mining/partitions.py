@@ -12,7 +12,8 @@ from ppum_sql.mining.assemble import assemble
 from ppum_sql.mining.meter import Meter
 from ppum_sql.mining.results import Results
 from ppum_sql.mining.search import algorithm_for, search_order
-from ppum_sql.model.arrays import Baskets, Block, Bools, Int64s, Kind, PatternSet, offsets_of
+from ppum_sql.model.arrays import Baskets, Block, Bools, Int64s, PatternSet, offsets_of
+from ppum_sql.model.kind import Kind
 from ppum_sql.model.search import Reader, Rows, Search
 
 _FIRST_GUESS = 8.0  # rows in a slice for each row of its roots: an ordinary basket's length

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ppum_sql.mining.meter import Meter
-from ppum_sql.model.arrays import Baskets, Bools, Int64s, Kind, Measure, PatternSet, Shape
+from ppum_sql.model.arrays import Baskets, Bools, Int64s, PatternSet
+from ppum_sql.model.kind import Kind, Measure, Shape
 from ppum_sql.model.search import Search
 
 Prepared = Callable[[Meter], PatternSet]

@@ -13,7 +13,8 @@ from ppum_sql.mining.meter import Meter
 from ppum_sql.mining.partitions import Slicer, next_query, search_slice
 from ppum_sql.mining.results import Results
 from ppum_sql.mining.search import Prepared, algorithm_for, search_order
-from ppum_sql.model.arrays import Baskets, Bools, Kind, Measure, PatternSet, Shape
+from ppum_sql.model.arrays import Baskets, Bools, PatternSet
+from ppum_sql.model.kind import Kind, Measure, Shape
 from ppum_sql.model.search import Reader, Search
 from ppum_sql.progress import stage
 

@@ -8,7 +8,6 @@ the same way on every engine. Utilities are exact scaled integers whose absolute
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from enum import StrEnum
 from typing import NamedTuple
 
 import numpy as np
@@ -20,40 +19,6 @@ Floats = NDArray[np.float64]
 Bools = NDArray[np.bool_]
 
 MAX_TOTAL = 2**62
-
-
-class Shape(StrEnum):
-    """What a pattern is."""
-
-    SET = "itemset"
-    SEQUENCE = "sequence"
-
-
-class Measure(StrEnum):
-    """Which of a pattern's figures is compared with the threshold."""
-
-    UTILITY = "utility"
-    SUPPORT = "support"
-
-
-class Kind(StrEnum):
-    """A shape with a measure, under the name by which a run stores it. Code asks for one or the other."""
-
-    shape: Shape
-    measure: Measure
-
-    ITEMSETS = "itemsets", Shape.SET, Measure.UTILITY
-    FREQUENT_SEQUENCES = "frequent_sequences", Shape.SEQUENCE, Measure.SUPPORT
-    UTILITY_SEQUENCES = "utility_sequences", Shape.SEQUENCE, Measure.UTILITY
-
-    def __new__(cls, stored: str, shape: Shape = Shape.SET, measure: Measure = Measure.UTILITY) -> Kind:
-        kind = str.__new__(cls, stored)
-        kind._value_, kind.shape, kind.measure = stored, shape, measure
-        return kind
-
-    @classmethod
-    def of(cls, shape: Shape, measure: Measure) -> Kind:
-        return next(kind for kind in cls if (kind.shape, kind.measure) == (shape, measure))
 
 
 class Block(NamedTuple):

@@ -11,16 +11,6 @@ from ppum_sql.model.threshold import Threshold
 
 
 @dataclass(frozen=True)
-class Tuning:
-    """How the edits are chosen."""
-
-    strategy: str = "optimize"
-    cover: int = 20
-    seed: int | None = None
-    effort: float = 1.0
-
-
-@dataclass(frozen=True)
 class Goal:
     """A hiding task. Every utility is over the whole original table, in scaled integers."""
 
@@ -56,11 +46,11 @@ class Plan:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Effects:
     """A plan, and what measuring the edited table adds to it."""
 
     search: Search  # the original threshold, and the length that Misses Cost covers
     plan: Plan
     new: PatternSet  # the non-sensitive patterns that the edits make high; utility before
     new_after: Int64s
-    after: PatternSet  # the sensitive patterns in the edited table
+    after: PatternSet  # the sensitive patterns, as SQL measured them in the edited table

@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
-from ppum_sql.model.arrays import Block, Bools, Int64s, Kind, PatternSet
+from ppum_sql.model.arrays import Block, Bools, Int64s, PatternSet
 from ppum_sql.model.budget import Budget
+from ppum_sql.model.kind import Kind
 
 
 @dataclass(frozen=True)

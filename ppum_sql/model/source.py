@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any
+from typing import Any, ClassVar, Literal
 
 from ppum_sql.errors import PpumError, option, whole_number
+from ppum_sql.model.declared import AMOUNT, COLUMN, COLUMNS, CONDITION, TABLE, Form, declared
+from ppum_sql.model.kind import Shape
 from ppum_sql.model.threshold import Amount
 
 TableName = str | tuple[str, ...]
@@ -23,21 +25,28 @@ def names(given: object, argument: str) -> tuple[str, ...]:
     return tuple(map(str, listed))
 
 
+_PROFITS = Form(
+    str | list[str] | Literal[False], "a table's name in quotes, or false for a profit on each row"
+)
+
+
 @dataclass(frozen=True, kw_only=True)
-class _Options:
-    item: str = "item"
-    profit: str = "profit"
-    profit_item: str | None = None
-    default_profit: Amount | None = None
-    where: str | None = None
-    editable: str | None = None
-    keep: Names = ()
-    scale: Names = ()
-    label: str | None = None
+class _Columns:
+    item: str = declared("item", COLUMN, "The item. Default: item.")
+    profit: str = declared("profit", COLUMN, "The profit of one unit. Default: profit.")
+    profit_item: str | None = declared(None, COLUMN, "The profits table's item column, if its name differs.")
+    default_profit: Amount | None = declared(
+        None, AMOUNT._replace(description="a number"), "The profit of an item that has none."
+    )
+    where: str | None = declared(None, CONDITION, "Which rows count and are released.")
+    editable: str | None = declared(None, CONDITION, "Which rows may change.")
+    keep: Names = declared((), COLUMNS, "Release this column unchanged; repeatable.")
+    scale: Names = declared((), COLUMNS, "Lower this with the quantity; repeatable.")
+    label: str | None = declared(None, COLUMN, "The items' names, in either table.")
 
 
 @dataclass(frozen=True)
-class Source(_Options):
+class Source(_Columns):
     """A table of baskets, one row per line.
 
     `tid` may be several columns. `profits=None` takes `profit` from each row of the transactions table;
@@ -47,25 +56,29 @@ class Source(_Options):
     of either table that holds the items' names.
     """
 
-    transactions: TableName = "transactions"
+    shape: ClassVar[Shape] = Shape.SET
+    transactions: TableName = declared("transactions", TABLE)
     _: KW_ONLY
-    tid: Names = "tid"
-    qty: str = "qty"
-    profits: TableName | None = "profits"
+    tid: Names = declared("tid", COLUMNS, "The basket key; repeatable. Default: tid.")
+    qty: str = declared("qty", COLUMN, "The quantity. Default: qty, and none for sequences.")
+    profits: TableName | None = declared(
+        "profits", _PROFITS, "The table of profits. Default: profits, and none for sequences."
+    )
 
 
 @dataclass(frozen=True)
-class SequenceSource(_Options):
+class SequenceSource(_Columns):
     """A table of events. Those of one `sid` with equal `pos` form one element of a sequence.
 
     Without `qty` every event counts once. Profits matter only with `min_utility`. The other options are
     those of `Source`.
     """
 
-    events: TableName = "events"
+    shape: ClassVar[Shape] = Shape.SEQUENCE
+    events: TableName = declared("events", TABLE, "For sequences: the table of events. Default: events.")
     _: KW_ONLY
-    sid: Names = "sid"
-    pos: str = "pos"
+    sid: Names = declared("sid", COLUMNS, "The sequence key; repeatable. Default: sid.")
+    pos: str = declared("pos", COLUMN, "What orders a sequence's events. Default: pos.")
     qty: str | None = None
     profits: TableName | None = None
 
@@ -74,22 +87,24 @@ AnySource = Source | SequenceSource
 
 
 @dataclass(frozen=True)
-class _Best:
+class Rule:
+    """Picks the secrets among the high patterns."""
+
     k: int
 
     def __post_init__(self) -> None:
         whole_number(self.k, f"The k of {type(self).__name__}")
 
 
-class MostFrequent(_Best):
+class MostFrequent(Rule):
     """As sensitive patterns: the k high ones of two or more items with the most support."""
 
 
-class MostValuable(_Best):
+class MostValuable(Rule):
     """As sensitive patterns: the k high ones of two or more items with the most utility."""
 
 
 Listed = str | Iterable[Iterable[Any]]
 """Itemsets, or sequences as lists of elements, or the name of a table that holds them."""
 
-Sensitive = Listed | MostFrequent | MostValuable
+Sensitive = Listed | Rule

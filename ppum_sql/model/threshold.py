@@ -8,6 +8,7 @@ from decimal import Decimal, InvalidOperation
 from fractions import Fraction
 
 from ppum_sql.errors import PpumError, option
+from ppum_sql.model.kind import Measure
 
 Amount = int | float | Decimal | str
 
@@ -31,8 +32,9 @@ class Threshold:
     is_share: bool = False
 
     @classmethod
-    def parse(cls, given: object, name: str) -> Threshold:
-        """Read the argument `name`: a positive number, or text such as "0.1%"."""
+    def parse(cls, given: object, measure: Measure) -> Threshold:
+        """Read a positive number, or text such as "0.1%"."""
+        name = f"min_{measure}"
         is_share = isinstance(given, str) and given.strip().endswith("%")
         number = (
             given if isinstance(given, Fraction) else exact(str(given).strip()[:-1] if is_share else given)
@@ -43,6 +45,9 @@ class Threshold:
                 'Give a number such as 40, or a share such as "0.1%".',
                 "bad_threshold",
             )
+        if measure is Measure.SUPPORT and not is_share and number != int(number):
+            cause = f"{option(name)} is {given!r}, which is not a count."
+            raise PpumError(cause, 'Give a whole number, or a share such as "0.5%".', "bad_threshold")
         return cls(Fraction(number) / 100 if is_share else Fraction(number), is_share)
 
     def scaled(self, places: int) -> Threshold:

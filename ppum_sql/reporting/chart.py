@@ -11,7 +11,7 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator, NullLocator
 
-from ppum_sql.store.summary import Bin
+from ppum_sql.records.summary import Bin
 
 _KEPT, _LOST, _INK = "#a9b6c6", "#d9731a", "#4a5563"
 _STYLE: Any = {

@@ -8,12 +8,11 @@ from importlib.metadata import version
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from ppum_sql.model.arrays import Kind
 from ppum_sql.model.findings import Finding
+from ppum_sql.records.exports import Export
+from ppum_sql.records.runs import Run
+from ppum_sql.records.summary import Bin, Record
 from ppum_sql.reporting.chart import spread_chart
-from ppum_sql.store.exports import Export
-from ppum_sql.store.runs import Run
-from ppum_sql.store.summary import Bin, Record
 
 
 @dataclass(frozen=True)
@@ -40,7 +39,7 @@ def _percent(share: float) -> str:
 def render(facts: Facts) -> str:
     """Every value is escaped, and the page's own policy forbids scripts and requests."""
     run = facts.run
-    measure = "support" if run.kind is Kind.FREQUENT_SEQUENCES else "utility"
+    measure = run.kind.measure
     templates = Environment(
         loader=PackageLoader("ppum_sql.reporting", "."),
         autoescape=True,
@@ -55,7 +54,7 @@ def render(facts: Facts) -> str:
     return templates.get_template("report.html").render(
         vars(facts),
         measure=measure,
-        noun="itemset" if run.kind is Kind.ITEMSETS else "sequence",
+        noun=run.kind.shape,
         chart=spread_chart(facts.spread, measure) if facts.spread else None,
         now=datetime.now(UTC),
         version=version("ppum-sql"),

@@ -58,3 +58,6 @@ SELECT '' WHERE false;
 
 -- name: publications
 SELECT '' WHERE false;
+
+-- name: database_files
+SELECT path FROM duckdb_databases() WHERE path IS NOT NULL;

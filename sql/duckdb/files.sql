@@ -90,6 +90,3 @@ CASE WHEN starts_with({column}, '''') AND regexp_matches({column}, {pattern})
 
 -- name: count_matches
 SELECT count(*) FROM {table} WHERE regexp_matches({column}, {pattern});
-
--- name: database_files
-SELECT path FROM duckdb_databases() WHERE path IS NOT NULL;

@@ -97,3 +97,7 @@ WHERE {in_place} AND NOT CASE WHEN privilege = 'DELETE' THEN has_table_privilege
 SELECT pubname FROM pg_publication AS p
 WHERE puballtables OR EXISTS (SELECT 1 FROM pg_publication_tables AS t WHERE t.pubname = p.pubname AND schemaname = 'ppum')
 ORDER BY 1;
+
+-- name: database_files
+-- Those that this process has open. The server's are its own.
+SELECT '' WHERE false;

@@ -9,8 +9,11 @@ from hypothesis import given, settings
 
 import ppum_sql
 from ppum_sql import Budget, MostValuable, PpumError, SequenceSource, Source
+from ppum_sql.cli import cli
 from ppum_sql.cli.options import parse_pattern
-from ppum_sql.policy import Policy, read_policy
+from ppum_sql.model.declared import declarations
+from ppum_sql.policy import read_policy
+from ppum_sql.run.options import Options
 from tests.front.test_load_formats import damaged
 
 SAMPLE = """sensitive = [["A", "007"], [1, 2]]
@@ -36,11 +39,11 @@ def arguments(text):
 @pytest.mark.parametrize("text", [SAMPLE, "\ufeff" + SAMPLE.replace("\n", "\r\n")], ids=["clean", "windows"])
 def test_a_policy_becomes_sanitizes_arguments(text):
     assert arguments(text) == {
-        "sensitive": [("A", "007"), (1, 2)],
+        "sensitive": [["A", "007"], [1, 2]],
         "min_utility": Decimal("0.1"),
-        "strategy": "fuld",
-        "effort": 2.0,
-        "source": Source(("sales", "Order.Details"), tid=["store", "receipt"], profits=None),
+        "strategy": "FULD",
+        "effort": 2,
+        "source": Source(["sales", "Order.Details"], tid=["store", "receipt"], profits=None),
         "budget": Budget(patterns=1000),
     }
 
@@ -49,20 +52,18 @@ def test_rules_tables_and_sequences():
     assert arguments("sensitive = {most_valuable = 3}")["sensitive"] == MostValuable(3)
     assert arguments('sensitive = "secrets"')["sensitive"] == "secrets"
     by_support = arguments('sensitive = [["a", ["b", "c"]]]\nmin_support = "1%"')
-    assert (by_support["sensitive"], by_support["source"]) == ([[("a",), ("b", "c")]], SequenceSource())
+    assert (by_support["sensitive"], by_support["source"]) == ([[["a"], ["b", "c"]]], SequenceSource())
     assert arguments('[source]\nevents = "clicks"')["source"] == SequenceSource("clicks")
 
 
-def test_every_argument_has_a_key():
-    functions = (ppum_sql.sanitize, ppum_sql.sanitize_sequences)
-    assert set(Policy.model_fields) == {p for f in functions for p in inspect.signature(f).parameters} - {
-        "conn",
-        "client",
+def test_every_argument_has_a_key_and_a_flag():
+    arguments = {*inspect.signature(ppum_sql.sanitize).parameters} - {"conn", "client", "source", "budget"}
+    arguments |= {f.name for section in (Source, SequenceSource, Budget) for f in fields(section)}
+    assert arguments == declarations(Options, Source, SequenceSource, Budget).keys()
+    assert arguments - {flag.name for flag in cli.commands["sanitize"].params} == {
+        "sensitive",
+        "transactions",
     }
-    assert set(type(Policy().source).model_fields) == {
-        f.name for s in (Source, SequenceSource) for f in fields(s)
-    }
-    assert set(type(Policy().budget).model_fields) == {f.name for f in fields(Budget)}
 
 
 @pytest.mark.parametrize(
@@ -98,7 +99,7 @@ def test_a_mistake_is_named(text, message):
 )
 def test_a_damaged_policy_is_read_or_raises_our_error(text):
     with suppress(PpumError):
-        assert set(arguments(text)) <= set(Policy.model_fields)
+        assert set(arguments(text)) <= {f.name for f in fields(Options)}
 
 
 @pytest.mark.parametrize(

@@ -8,10 +8,12 @@ import numpy as np
 from hypothesis import strategies as st
 
 from ppum_sql.hiding.planner import plan
-from ppum_sql.model.arrays import Kind, Lines, PatternSet, offsets_of
-from ppum_sql.model.plan import Goal, Tuning
+from ppum_sql.model.arrays import Lines, PatternSet, offsets_of
+from ppum_sql.model.kind import Kind
+from ppum_sql.model.plan import Goal
 from ppum_sql.model.search import Search
 from ppum_sql.model.threshold import Threshold
+from ppum_sql.model.tuning import Tuning
 from tests import oracle
 
 

@@ -4,7 +4,8 @@ import numpy as np
 from hypothesis import strategies as st
 
 from ppum_sql.mining.assemble import assemble
-from ppum_sql.model.arrays import Block, Kind
+from ppum_sql.model.arrays import Block
+from ppum_sql.model.kind import Kind
 from ppum_sql.model.search import Rows
 from tests import oracle
 

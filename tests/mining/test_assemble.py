@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from ppum_sql.errors import PpumError
 from ppum_sql.mining.assemble import assemble
-from ppum_sql.model.arrays import Kind
+from ppum_sql.model.kind import Kind
 from tests.mining.tables import N_ITEMS, random_table, small_tables, stream
 
 

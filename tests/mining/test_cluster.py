@@ -10,8 +10,8 @@ import pytest
 import ppum_sql
 from ppum_sql.errors import FLAGS, BudgetError, PpumError
 from ppum_sql.mining.table import TableMiner
-from ppum_sql.model.arrays import Kind
 from ppum_sql.model.budget import Budget
+from ppum_sql.model.kind import Kind
 from ppum_sql.model.search import Search
 from tests.mining.tables import ListReader, as_dict, expected, one_basket, random_table
 from tests.mining.test_itemsets import itemsets

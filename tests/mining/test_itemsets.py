@@ -12,8 +12,9 @@ from ppum_sql.mining import results
 from ppum_sql.mining.itemsets import search as itemset_search
 from ppum_sql.mining.meter import Meter
 from ppum_sql.mining.search import search
-from ppum_sql.model.arrays import MAX_TOTAL, Kind
+from ppum_sql.model.arrays import MAX_TOTAL
 from ppum_sql.model.budget import Budget
+from ppum_sql.model.kind import Kind
 from ppum_sql.model.search import Search
 from tests.mining.tables import N_ITEMS, as_dict, baskets_of, expected, one_basket, random_table, small_tables
 

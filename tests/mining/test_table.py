@@ -9,8 +9,8 @@ from ppum_sql.errors import BudgetError
 from ppum_sql.mining import table
 from ppum_sql.mining.search import algorithm_for, search
 from ppum_sql.mining.table import TableMiner
-from ppum_sql.model.arrays import Kind, Measure, Shape
 from ppum_sql.model.budget import Budget
+from ppum_sql.model.kind import Kind, Measure, Shape
 from ppum_sql.model.search import Search
 from tests.mining.tables import ListReader, as_dict, baskets_of, expected, random_table, small_tables
 from tests.mining.test_itemsets import itemsets, queries

@@ -5,7 +5,8 @@ from collections import Counter
 import numpy as np
 from hypothesis import strategies as st
 
-from ppum_sql.model.arrays import Baskets, Kind, offsets_of
+from ppum_sql.model.arrays import Baskets, offsets_of
+from ppum_sql.model.kind import Kind
 from tests import oracle
 
 KINDS = [Kind.FREQUENT_SEQUENCES, Kind.UTILITY_SEQUENCES]

@@ -9,7 +9,7 @@ from ppum_sql.errors import PpumError
 from ppum_sql.hiding.problem import Problem
 from ppum_sql.hiding.sequences import containments, solve, utilities
 from ppum_sql.model.arrays import Lines, PatternSet
-from ppum_sql.model.plan import Tuning
+from ppum_sql.model.tuning import Tuning
 from tests import oracle
 from tests.sequences.tables import KINDS, PAPER, clicks, event_rows, figures, layout, spelled
 

@@ -11,8 +11,9 @@ from hypothesis import strategies as st
 from ppum_sql.errors import BudgetError
 from ppum_sql.mining.meter import Meter
 from ppum_sql.mining.search import search
-from ppum_sql.model.arrays import Baskets, Kind
+from ppum_sql.model.arrays import Baskets
 from ppum_sql.model.budget import Budget
+from ppum_sql.model.kind import Kind
 from ppum_sql.model.search import Search
 from tests import oracle
 from tests.sequences.tables import (

@@ -4,7 +4,7 @@ import hashlib
 
 import ppum_sql
 from ppum_sql.backends.text import SQL_HOME, script
-from ppum_sql.store import schema
+from ppum_sql.records import schema
 
 RELEASED = {"001.sql": "da8aa04e490fa2ec"}
 DIGESTS = {"duckdb": "20103679132117964044", "postgres": "22333325916273199187"}

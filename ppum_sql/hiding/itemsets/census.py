@@ -6,7 +6,8 @@ import numpy as np
 
 from ppum_sql.hiding.itemsets.cells import Cells
 from ppum_sql.hiding.itemsets.tree import Shelf, Tree, occurrences, tally
-from ppum_sql.model.arrays import Int64s, Kind, Lines, PatternSet, owners
+from ppum_sql.model.arrays import Int64s, Lines, PatternSet, owners
+from ppum_sql.model.kind import Kind
 
 
 def utilities(kind: Kind, lines: Lines, units: Int64s, patterns: PatternSet) -> Int64s:

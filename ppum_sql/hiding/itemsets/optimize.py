@@ -10,7 +10,7 @@ from ppum_sql.hiding.itemsets.classic import RULES, classic, finish
 from ppum_sql.hiding.itemsets.search import Terrain, search
 from ppum_sql.hiding.itemsets.tree import Shelf, Tree, losses, tally
 from ppum_sql.model.arrays import Bools, Floats, Int64s
-from ppum_sql.model.plan import Tuning
+from ppum_sql.model.tuning import Tuning
 from ppum_sql.progress import stage
 
 _BOARD = 10_000_000

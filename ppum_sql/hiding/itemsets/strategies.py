@@ -7,7 +7,7 @@ from ppum_sql.hiding.itemsets.case import Case
 from ppum_sql.hiding.itemsets.classic import RULES, classic
 from ppum_sql.hiding.itemsets.optimize import optimize
 from ppum_sql.hiding.problem import Problem, Solution
-from ppum_sql.model.plan import Tuning
+from ppum_sql.model.tuning import Tuning
 
 STRATEGIES = ("optimize", "exact", *RULES)
 

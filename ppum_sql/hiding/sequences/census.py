@@ -10,7 +10,8 @@ import numpy as np
 from ppum_sql.hiding.prefixes import prefixes
 from ppum_sql.hiding.sequences.matching import Matcher, Table, advance, open_sequence
 from ppum_sql.kernels import atomic_load, bare_kernel, cores, inlined, run_workers
-from ppum_sql.model.arrays import Bools, Int32s, Int64s, Kind, Lines, PatternSet, offsets_of, owners
+from ppum_sql.model.arrays import Bools, Int32s, Int64s, Lines, PatternSet, offsets_of, owners
+from ppum_sql.model.kind import Kind
 
 _CHILD, _LAST_CHILD, _LOW, _HIGH, _LINE = range(5)
 _CHILDREN_PER_LINE = 8

@@ -8,7 +8,8 @@ import numpy as np
 
 from ppum_sql.kernels import bare_inner, inlined
 from ppum_sql.mining.sequences.casts import i64, u64
-from ppum_sql.model.arrays import Bools, Int32s, Int64s, Kind, Lines, PatternSet, owners
+from ppum_sql.model.arrays import Bools, Int32s, Int64s, Lines, PatternSet, owners
+from ppum_sql.model.kind import Kind
 
 LOWEST = -(2**63)
 

@@ -11,7 +11,7 @@ from ppum_sql.hiding.sequences.editing import Draft, Editor, edited_sequences, s
 from ppum_sql.hiding.sequences.landscape import Landscape, survey
 from ppum_sql.kernels import cores, run_workers
 from ppum_sql.model.arrays import Bools, Int64s
-from ppum_sql.model.plan import Tuning
+from ppum_sql.model.tuning import Tuning
 from ppum_sql.progress import stage
 
 _HEATS = (0.04, 0.15, 0.08, 0.5)

@@ -10,7 +10,7 @@ from ppum_sql.hiding.sequences.bound import count_conflicts, find_doomed
 from ppum_sql.hiding.sequences.editing import Editor, shortfall
 from ppum_sql.hiding.sequences.matching import Table
 from ppum_sql.hiding.sequences.optimize import optimize
-from ppum_sql.model.plan import Tuning
+from ppum_sql.model.tuning import Tuning
 from ppum_sql.progress import stage
 
 STRATEGIES = ("optimize", "greedy")

@@ -19,7 +19,8 @@ from ppum_sql.mining.sequences.stack import EXTENSION, FRAME, Stack, best_first,
 from ppum_sql.mining.sequences.top_k import best_of
 from ppum_sql.mining.storage import enlarged, integers
 from ppum_sql.mining.worker import Status, Worker, claim, must_pause, offer, record
-from ppum_sql.model.arrays import Baskets, Int64s, Measure, PatternSet, offsets_of, owners
+from ppum_sql.model.arrays import Baskets, Int64s, PatternSet, offsets_of, owners
+from ppum_sql.model.kind import Measure
 from ppum_sql.model.search import Search
 
 _STATE = integers("depth", "task")

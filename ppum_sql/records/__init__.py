@@ -1,0 +1,1 @@
+"""What this tool stores: the ppum schema, and the tables that it writes among the user's."""

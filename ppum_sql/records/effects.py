@@ -1,0 +1,106 @@
+"""Filling the tables that the views read."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ppum_sql.backends import Backend
+from ppum_sql.backends.base import Arrays, Staged
+from ppum_sql.backends.text import Sql, ident, joined, trusted
+from ppum_sql.model.arrays import Int64s, PatternSet
+from ppum_sql.model.plan import Effects
+from ppum_sql.records.pattern_tables import staged_entries
+from ppum_sql.source.items import Items
+from ppum_sql.source.spellings import other_spellings
+
+NAMED_SUPERSETS = 100
+
+
+def _insert(db: Backend, table: str, run_id: int, **columns: Staged) -> None:
+    if len(next(iter(columns.values()))):
+        names, staged = joined(map(ident, columns)), db.stage(**columns)
+        db.execute(
+            db.sql(
+                "runs.insert_staged", table=ident(table), run_id=trusted(run_id), columns=names, staged=staged
+            )
+        )
+
+
+def _staying_supersets(effects: Effects) -> tuple[Int64s, Int64s]:
+    """The pairs whose superset stays high, and the best few supersets of each sensitive pattern."""
+    plan = effects.plan
+    pairs = plan.supersets[plan.others_after[plan.supersets[:, 1]] >= plan.threshold]
+    pairs = pairs[np.lexsort((pairs[:, 1], -plan.others_after[pairs[:, 1]], pairs[:, 0]))]
+    place = np.arange(len(pairs)) - pairs[:, 0].searchsorted(pairs[:, 0])
+    return pairs, pairs[place < NAMED_SUPERSETS, 1]
+
+
+def _record_patterns(
+    db: Backend, run_id: int, items: Items, labels: list[str] | None, effects: Effects
+) -> None:
+    plan = effects.plan
+    every = PatternSet.join([plan.sensitive, plan.others, effects.new])
+    n = plan.sensitive.size
+    ids = np.arange(1, every.size + 1)
+    after = np.concatenate([effects.after.utility, plan.others_after, effects.new_after])
+    figures: Arrays = {
+        "pattern_id": ids,
+        "sensitive": ids <= n,
+        "utility_before": every.utility,
+        "utility_after": after,
+    }
+    pairs, best = _staying_supersets(effects)
+    named = np.ones(every.size, np.bool_)
+    named[n : n + plan.others.size] = plan.others_after < effects.search.threshold
+    named[n + best] = True
+    _insert(db, "patterns", run_id, **{name: values[~named] for name, values in figures.items()})
+    chosen = every.take(named)
+    texts = items.describe(chosen)
+    staged = db.stage(
+        **{name: values[named] for name, values in figures.items()},
+        pattern=texts,
+        labels=items.describe(chosen, labels) if labels else [None] * len(texts),
+    )
+    entries = staged_entries(db, chosen, ids[named])
+    db.execute(db.sql("runs.insert_named_patterns", run_id=trusted(run_id), patterns=staged, entries=entries))
+    _insert(db, "supersets", run_id, pattern_id=pairs[:, 0] + 1, superset_id=pairs[:, 1] + n + 1)
+    _insert(
+        db,
+        "secrets",
+        run_id,
+        pattern_id=ids[:n],
+        support_before=plan.sensitive.support,
+        support_after=effects.after.support,
+        ceiling=plan.ceilings,
+        rank=plan.ranks,
+        rank_is_exact=plan.rank_is_exact,
+    )
+
+
+def record_effects(db: Backend, run_id: int, items: Items, edited_lines: Sql, effects: Effects) -> None:
+    layout, labels, null = items.layout, items.labels(db), trusted("NULL")
+    _insert(
+        db,
+        "items",
+        run_id,
+        code=np.arange(len(items.texts)),
+        item=items.texts,
+        label=labels or [None] * len(items.texts),
+        profit=[None if profit is None else str(profit) for profit in items.listed],
+        row_count=items.rows,
+        utility_before=items.utility,
+    )
+    spellings = other_spellings(db, layout, items.texts)
+    _insert(db, "spellings", run_id, spelling=list(spellings), item=list(spellings.values()))
+    _record_patterns(db, run_id, items, labels, effects)
+    db.execute(
+        db.sql(
+            "runs.insert_edits",
+            run_id=trusted(run_id),
+            edits=edited_lines,
+            keys=joined(key.text(db, "e") for key in layout.keys),
+            pos=layout.pos.text(db, "e") if layout.pos else null,
+            item=layout.item.text(db, "e"),
+            profit=layout.profit.text(db, "e") if layout.profit else null,
+        )
+    )

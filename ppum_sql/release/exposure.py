@@ -1,0 +1,142 @@
+"""Whether a run's sensitive patterns are hidden in a table now, by SQL alone."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from itertools import groupby
+
+import numpy as np
+
+from ppum_sql.backends import Backend
+from ppum_sql.errors import PpumError
+from ppum_sql.model.arrays import Bools, PatternSet
+from ppum_sql.model.findings import Findings
+from ppum_sql.model.kind import Kind, Measure
+from ppum_sql.model.result import Status
+from ppum_sql.model.source import AnySource, SequenceSource, TableName
+from ppum_sql.model.threshold import Threshold
+from ppum_sql.records import schema
+from ppum_sql.records.row_profits import FIRST_VERSION, RowProfits, are_stored, store_profits
+from ppum_sql.records.runs import Run
+from ppum_sql.source import catalog
+from ppum_sql.source.items import Items
+from ppum_sql.source.layout import Layout, stored_layout
+from ppum_sql.source.measure import measured, statuses
+from ppum_sql.source.positions import OwnOrder, in_own_order
+from ppum_sql.source.spellings import other_spellings, respelled, tidied_utility
+from ppum_sql.source.survey import share_base, survey
+
+
+@dataclass(frozen=True)
+class Secrets:
+    """All that is needed to test a table, in any database. Items and profits are text."""
+
+    kind: Kind
+    source: AnySource  # names the columns; its `where` applies to the source table only
+    source_identity: tuple[str, str]  # the run's database, and the table's identity in it
+    threshold: Threshold
+    names: list[str]
+    patterns: list[list[list[str]]]  # lists of elements
+    profits: dict[str, str]
+    spellings: dict[str, str]
+    order: OwnOrder | None
+    row_profits: RowProfits | None  # for a table without the per-row profit column
+
+    @property
+    def items(self) -> set[str]:
+        return {item for pattern in self.patterns for element in pattern for item in element}
+
+    def coded(self, items: Items) -> tuple[PatternSet, Bools]:
+        """The patterns in a table's codes, and which of them have only items that it knows."""
+        codes = {item: code for item in self.items if (code := items.code(item)) is not None}
+        present = [all(item in codes for element in pattern for item in element) for pattern in self.patterns]
+        coded = [
+            [[codes.get(item, 0) for item in element] for element in pattern] for pattern in self.patterns
+        ]
+        return PatternSet.of(coded), np.array(present, np.bool_)
+
+
+def _own_order(db: Backend, run: Run) -> OwnOrder | None:
+    """The type of the run's positions, unless it is text, from the release or else the source."""
+    if isinstance(run.source, SequenceSource):
+        for name in (run.release.parts, run.source.events):
+            table = catalog.find_relation(db, name)
+            if pos := table and catalog.find_column(catalog.columns_of(db, table), run.source.pos):
+                return None if pos.is_free_text else OwnOrder(db, pos)
+    return None
+
+
+def secrets_of(db: Backend, run: Run, origin: Run | None = None) -> Secrets:
+    """`origin` is the run whose rows are to be tested, if that is another."""
+    rows = db.all(db.sql("runs.sensitive_patterns", run_id=run.run_id))
+    patterns = [
+        [
+            [item for _, item in element]
+            for _, element in groupby(zip(numbers, items, strict=True), lambda e: e[0])
+        ]
+        for _, items, numbers in rows
+    ]
+    profits = db.mapping(db.sql("runs.profits", run_id=run.run_id))
+    spellings = db.mapping(db.sql("runs.spellings", run_id=run.run_id))
+    table, names = (run.database, run.source_identity), [row[0] for row in rows]
+    origin, apart = origin or run, None
+    if run.source.profit and schema.installed(db) >= FIRST_VERSION:
+        apart = RowProfits(db, [origin.run_id, run.run_id], origin.places)
+    return Secrets(
+        run.kind,
+        run.source,
+        table,
+        run.given_threshold,
+        names,
+        patterns,
+        profits,
+        spellings,
+        _own_order(db, run),
+        apart,
+    )
+
+
+def _surveyed(db: Backend, layout: Layout, profits: dict[str, str]) -> Items:
+    findings = Findings()
+    items = survey(db, layout, findings, profits)
+    findings.raise_errors()
+    return items
+
+
+def keep_row_profits(db: Backend, run: Run, layout: Layout) -> None:
+    """Before rows leave without the profit column that the run's table has."""
+    if layout.withholds_profit and not are_stored(db, run.run_id):
+        items = _surveyed(db, layout, {})
+        patterns, present = secrets_of(db, run).coded(items)
+        store_profits(db, run.run_id, items, layout, patterns.take(present))
+
+
+def exposure(db: Backend, table_name: TableName, secrets: Secrets) -> list[Status]:
+    """Measure every sensitive pattern in a table that has the release's columns."""
+    table = catalog.relation(db, table_name)
+    source, threshold, involved = replace(secrets.source, keep=(), scale=()), secrets.threshold, secrets.items
+    if (db.database, catalog.identity(db, table)) != secrets.source_identity:
+        source = replace(source, where=None)
+    if source.default_profit is None and not threshold.is_share and involved <= set(secrets.profits):
+        source = replace(source, default_profit=0)  # items that have appeared since cannot matter
+    layout = in_own_order(db, stored_layout(db, source, table, secrets.kind), secrets.order)
+    spellings = other_spellings(db, layout, sorted({*involved, *secrets.profits})) | secrets.spellings
+    if source.profit and not layout.profit and secrets.kind.measure is Measure.UTILITY:
+        if secrets.row_profits is None:
+            cause = f"The table {str(table)!r} has no column {source.profit!r}."
+            raise PpumError(cause, "Its patterns cannot be measured without their profits.", "missing_column")
+        if threshold.is_share:
+            counted = _surveyed(db, replace(respelled(db, layout, spellings), default_profit=Decimal(0)), {})
+            threshold = Threshold(threshold.exact_at(secrets.row_profits.total(counted)))
+        variants = {spelling for spelling, item in spellings.items() if item in involved}
+        layout = secrets.row_profits.restored(db, layout, involved | variants)
+    layout = respelled(db, layout, spellings)
+    items = _surveyed(db, layout, secrets.profits)
+    patterns, present = secrets.coded(items)
+    found = measured(db, items, layout, patterns.take(present))
+    least = threshold.scaled(items.places).at(share_base(db, items) if threshold.is_share else 0)
+    trimmed = tidied_utility(db, items, found, fold=False)  # as a recipient who trims the padding finds it
+    patterns.utility[present] = np.where(trimmed >= least, trimmed, found.utility)
+    patterns.support[present] = found.support
+    return statuses(secrets.names, patterns, least, items.places)

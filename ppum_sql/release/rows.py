@@ -1,0 +1,142 @@
+"""The rows that leave the building: only the released columns, in key order."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from ppum_sql.backends import Backend
+from ppum_sql.backends.text import Sql, fill, joined, trusted
+from ppum_sql.errors import PpumError
+from ppum_sql.model.findings import Finding, Findings
+from ppum_sql.records.outputs import Mark, write_table
+from ppum_sql.records.runs import Run, on_source
+from ppum_sql.source import catalog
+from ppum_sql.source.catalog import Relation
+from ppum_sql.source.columns import Column, Family, ascending, fingerprint, listed
+from ppum_sql.source.layout import Layout, stored_layout
+from ppum_sql.source.positions import is_counter
+from ppum_sql.source.survey import used_places
+
+_MAX_MIXED = 20  # each column nests the expression deeper
+
+
+@dataclass(frozen=True)
+class Released:
+    """A run's rows as a sorted query, under the user's column names."""
+
+    query: Sql
+    layout: Layout
+
+
+def not_null(columns: Sequence[Column]) -> Sql:
+    return joined((fill("{c} IS NOT NULL", c=column.of("r")) for column in columns), " AND ")
+
+
+def _renumbers(findings: Sequence[Finding]) -> bool:
+    """The choice is stored with a run's findings, for its exports and for later runs."""
+    return all(finding.code != "positions_kept" for finding in findings)
+
+
+def note_positions(db: Backend, source: Layout, runs: list[Run], fresh: bool, findings: Findings) -> None:
+    """Decide whether numeric positions keep their values.
+
+    An edited table, or another month's, may look otherwise. So the choice is made once, before any edit.
+    """
+    pos = source.pos
+    if pos is None or not pos.is_number:
+        return
+    earlier = [
+        run
+        for run in on_source(runs, catalog.identity(db, source.table))
+        if (run.in_effect or (run.handed_over and not fresh))
+        and not run.purged
+        and getattr(run.source, "pos", None) == pos.name
+    ]
+    counts = _renumbers(earlier[-1].findings) if earlier else is_counter(db, source)
+    if not counts or used_places(db, source, pos):
+        findings.add("note", "positions_kept", f"{pos.name!r} is not a counter, so it is not renumbered.", "")
+
+
+def _sorted(db: Backend, layout: Layout, source: Layout, renumber: bool) -> Sql:
+    values = {column: column.of("r") for column in layout.released}
+    if renumber and layout.pos and layout.pos.is_number and not used_places(db, source, layout.pos):
+        values[layout.pos] = db.sql(
+            "release.renumbered",
+            has_keys=not_null(layout.cell),
+            keys=listed(layout.keys, "r"),
+            source=source.rows(db),
+            type=trusted(layout.pos.type),
+        )
+    return db.sql(
+        "release.sorted",
+        columns=joined(column.restored(value) for column, value in values.items()),
+        rows=layout.rows(db),
+        order=ascending(db, (column.sortable(db, "r") for column in layout.released)),
+    )
+
+
+def write_release(
+    db: Backend,
+    edited: Layout,
+    source: Layout,
+    target: Relation,
+    earlier: Relation | None,
+    findings: Findings,
+) -> Layout:
+    """Write every row anew, so that neither its row order nor its system columns mark an edit."""
+    write_table(db, target, earlier, Mark.RELEASE, _sorted(db, edited, source, _renumbers(findings)))
+    return source.over(target)
+
+
+def row_hashes(db: Backend, layout: Layout, columns: Sequence[Column]) -> Sql:
+    """The layout's rows with `mixed`, a hash of some columns. Integers skip the far slower hashing of text."""
+    integers = [c for c in columns if c.family is Family.INTEGER][:_MAX_MIXED]
+    terms = [column.of() for column in integers]
+    rest = [c for c in columns if c not in integers and not c.prints_by_session]
+    if db.hashes_cheaply and len(rest) <= _MAX_MIXED:
+        terms += [db.sql("values.hash", text=db.sql("values.bytes", column=c.text(db))) for c in rest]
+    elif rest:
+        terms.append(db.sql("values.hash", text=fingerprint(db, rest)))
+    mixed = trusted(1)
+    for term in terms:
+        mixed = db.sql("release.mixed", so_far=mixed, term=term)
+    return db.sql("release.mixed_rows", mixed=mixed, rows=layout.rows(db))
+
+
+def digest(db: Backend, layout: Layout) -> tuple[int, str]:
+    """The row count, and a digest of the released columns."""
+    count, total = db.one(db.sql("release.digest", rows=row_hashes(db, layout, layout.columns)))
+    return count, total
+
+
+def _layout(db: Backend, run: Run) -> Layout:
+    source = run.source if run.in_place else replace(run.source, where=None)
+    return stored_layout(db, source, catalog.recorded(db, run.release), run.kind)
+
+
+def released(db: Backend, run: Run) -> Released:
+    layout = _layout(db, run)
+    return Released(_sorted(db, layout, layout, run.in_place and _renumbers(run.findings)), layout)
+
+
+def is_intact(db: Backend, run: Run) -> bool:
+    """Whether the run's table still holds exactly the rows that it was left with."""
+    return digest(db, _layout(db, run)) == (run.release_rows, run.release_digest)
+
+
+def earlier_release(db: Backend, target: Relation, runs: list[Run]) -> Relation | None:
+    """What stands at `target`, which must be a release.
+
+    A dump may lose the mark. The table is then known by holding just what a run left in it.
+    """
+    found = catalog.existing(db, target)
+    if found is None or found.comment == Mark.RELEASE.comment(found):
+        return found
+    for run in [run for run in runs if not run.in_place and run.release == found and found.is_table][-1:]:
+        with suppress(PpumError):
+            layout = _layout(db, run)
+            if len(layout.columns) == len(layout.table_columns) and is_intact(db, run):
+                return found
+    raise Mark.RELEASE.refusal(found)

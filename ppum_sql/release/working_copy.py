@@ -1,0 +1,92 @@
+"""The private working copy: the rows of the baskets that a run may touch, as a table and as arrays."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ppum_sql.backends import Backend
+from ppum_sql.backends.base import Arrays, Dtypes
+from ppum_sql.backends.text import Sql, ident, joined, trusted
+from ppum_sql.model.arrays import Lines, PatternSet, offsets_of
+from ppum_sql.source.columns import ascending, equal, listed
+from ppum_sql.source.items import Items
+from ppum_sql.source.layout import Layout
+from ppum_sql.source.measure import occurrences
+
+_ARRAYS: Dtypes = {
+    "line": np.int32,
+    "basket": np.int32,
+    "element": np.int32,
+    "code": np.int32,
+    "units": np.int64,
+    "unit_profit": np.int64,
+    "may_change": np.int32,
+}
+
+
+@dataclass(frozen=True)
+class WorkingCopy:
+    """Row n of `lines` is the row of `table` whose `line` is n."""
+
+    items: Items
+    table: Sql
+    lines: Lines
+
+    def layout(self, db: Backend) -> Layout:
+        return self.items.layout.reading(db, self.table)
+
+
+def _query(db: Backend, items: Items, touched: list[Sql], frozen: Sql | None) -> Sql:
+    layout = items.layout
+    keys = listed(layout.keys)
+    baskets = db.sql(
+        "edits.baskets",
+        touched=joined((db.sql("edits.keys_of", keys=keys, query=query) for query in touched), " UNION ALL "),
+        keys=keys,
+        key_order=ascending(db, (column.sortable(db) for column in layout.keys)),
+        frozen=db.sql("edits.is_frozen", frozen=frozen, same_basket=equal(layout.keys, "f", "t"))
+        if frozen
+        else trusted("false"),
+    )
+    position = [layout.pos.sortable(db, "r")] if layout.pos else []
+    rest = [column.sortable(db, "r") for column in layout.columns[len(layout.group) :]]
+    rows = db.sql(
+        "edits.in_baskets", rows=layout.rows(db), baskets=baskets, same_basket=equal(layout.keys, "r", "b")
+    )
+    return db.sql(
+        "edits.lines",
+        priced=items.priced(db, rows),
+        element=db.sql("edits.element", position=ascending(db, position)) if position else trusted(0),
+        order=ascending(
+            db, [ident("r", "basket"), *position, ident("r", "code"), *rest, ident("r", "editable")]
+        ),
+    )
+
+
+def working_copy(
+    db: Backend, items: Items, sensitive: PatternSet, replayed: Sql | None, frozen: Sql | None
+) -> WorkingCopy:
+    """Copy the baskets that hold a sensitive pattern or are among `replayed`. The `frozen` may not change."""
+    touched = [occurrences(db, items, items.layout, sensitive), *filter(None, [replayed])]
+    table = db.kept(_query(db, items, touched, frozen))
+    (count,) = db.one(db.sql("edits.count", table=table))
+    arrays: Arrays = {name: np.zeros(count, dtype) for name, dtype in _ARRAYS.items()}
+    for block in db.blocks(db.sql("edits.line_arrays", lines=table), _ARRAYS, count):
+        for name, values in block.items():
+            arrays[name][block["line"]] = values
+    basket, element, code = arrays["basket"], arrays["element"], arrays["code"]
+    sizes = np.bincount(basket)
+    offsets = offsets_of(sizes[sizes > 0])
+    step = items.step[code]
+    lines = Lines(
+        offsets=offsets,
+        items=code,
+        elements=element - np.repeat(element[offsets[:-1]], np.diff(offsets)),
+        units=arrays["units"] // step,
+        unit_utility=arrays["unit_profit"] * step,
+        editable=arrays["may_change"] > 0,
+        n_items=len(items.texts),
+    )
+    return WorkingCopy(items, table, lines)

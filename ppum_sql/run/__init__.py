@@ -1,0 +1,1 @@
+"""The story of a run: its options, then preflight, decide, write, confirm and record."""

@@ -1,0 +1,37 @@
+"""Having SQL, with no kernel, find every secret hidden in the edited rows, and as planned."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from ppum_sql.backends import Backend
+from ppum_sql.errors import some
+from ppum_sql.model.kind import Measure
+from ppum_sql.model.plan import Effects
+from ppum_sql.progress import stage
+from ppum_sql.release.edits import not_as_planned
+from ppum_sql.run.decide import Decision
+from ppum_sql.run.preflight import Job
+from ppum_sql.run.write import Written
+from ppum_sql.source.measure import measured
+from ppum_sql.source.survey import share_base, total_utility
+
+
+def confirm(db: Backend, job: Job, decision: Decision, written: Written) -> Effects:
+    items, plan, given = job.items, decision.plan, job.options.required_threshold()
+    with stage("Confirming the hiding in SQL"):
+        after = measured(db, replace(items, layout=written.priced), written.priced, plan.sensitive)
+        total = share_base(db, items, written.whole) if given.is_share else 0
+        threshold = given.scaled(items.places).at(total)
+        if (high := after.utility >= threshold).any():
+            raise not_as_planned(f"{some(items.describe(after.take(high)))} is still high")
+        if threshold != plan.threshold or not np.array_equal(after.utility, plan.sensitive_after):
+            raise not_as_planned("its utilities differ")
+        if job.options.in_place:  # where a trigger or rule may have changed other rows
+            if not given.is_share or job.options.kind.measure is Measure.SUPPORT:
+                total = total_utility(db, items, written.whole)
+            if total != items.total - decision.edits.removed:
+                raise not_as_planned("its total utility differs")
+    return Effects(decision.search, plan, decision.new, decision.new_after, after)

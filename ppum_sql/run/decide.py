@@ -1,0 +1,112 @@
+"""From a checked job to edits: mine, pick the secrets, plan, and see what else the plan changes."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ppum_sql.backends import Backend
+from ppum_sql.mining.explosion import longest_that_fits
+from ppum_sql.model.arrays import Int64s, PatternSet
+from ppum_sql.model.findings import Findings
+from ppum_sql.model.plan import Goal, Plan
+from ppum_sql.model.search import Miner, Search
+from ppum_sql.model.source import MostFrequent, Rule
+from ppum_sql.progress import stage
+from ppum_sql.release.edits import Edits, preview, stage_edits
+from ppum_sql.release.history import exports_holding
+from ppum_sql.release.replay import replay
+from ppum_sql.release.working_copy import WorkingCopy, working_copy
+from ppum_sql.run.preflight import Job, note_secrets
+from ppum_sql.source.columns import Family
+from ppum_sql.source.layout import Layout
+from ppum_sql.source.measure import measured, occurrences
+from ppum_sql.source.reader import TableReader
+
+_FLOAT_DIGITS = {Family.REAL: 6, Family.DOUBLE: 15}
+
+
+@dataclass(frozen=True)
+class Decision:
+    copy: WorkingCopy
+    edits: Edits
+    plan: Plan
+    search: Search  # the original threshold, and the length that Misses Cost covers
+    new: PatternSet  # the other patterns that the edits make high; utility before
+    new_after: Int64s
+
+
+def _best(rule: Rule, high: PatternSet, job: Job, findings: Findings) -> PatternSet:
+    eligible = high.take((high.lengths >= 2) & ~high.among(job.protect))
+    if isinstance(rule, MostFrequent):
+        eligible = eligible.ranked(eligible.support)
+    if eligible.size < rule.k:
+        message = f"Only {eligible.size:,} high patterns have two or more items, not {rule.k:,}."
+        findings.add(
+            "warning", "too_few_patterns", message, "Lower the threshold to find more.", eligible.size
+        )
+    return eligible.take(np.arange(min(rule.k, eligible.size)))
+
+
+def _high_and_secrets(job: Job, miner: Miner, findings: Findings) -> tuple[Search, PatternSet, PatternSet]:
+    options = job.options
+    search = Search(options.kind, job.threshold, options.max_length, budget=options.budget)
+    with stage("Mining the patterns to keep"):
+        if isinstance(job.secrets, PatternSet):
+            high, search = longest_that_fits(miner, search)
+            return search, high.ranked(), job.secrets
+        high = miner(search).ranked()  # an automatic limit must not narrow what is secret
+        return search, high, _best(job.secrets, high, job, findings)
+
+
+def decide(db: Backend, job: Job, findings: Findings) -> Decision:
+    from ppum_sql.hiding.planner import plan  # these import numba, which bad input need not wait for
+    from ppum_sql.mining.table import TableMiner
+
+    def miner_of(layout: Layout, floor: int | None = None) -> TableMiner:
+        return TableMiner(TableReader(db, items, layout), options.kind, options.client, floor)
+
+    options, items, layout = job.options, job.items, job.items.layout
+    miner = miner_of(layout, max(job.threshold // 2, 1))  # cover reaches down to half the threshold
+    search, high, secrets = _high_and_secrets(job, miner, findings)
+    with stage("Reading the baskets that hold sensitive patterns"):
+        copy = working_copy(db, items, secrets, job.history.pending, job.history.frozen)
+        start, origins = replay(db, copy, job.history)
+        secrets = measured(db, items, copy.layout(db), secrets)
+    note_secrets(db, items, secrets, job.threshold, findings)
+    goal = Goal(
+        search=search,
+        high=high,
+        sensitive=secrets,
+        protect=job.protect,
+        threshold=options.required_threshold().scaled(items.places),
+        total=job.total,
+        start=start,
+        hide_supersets=options.hide_supersets,
+        max_length=options.max_length,
+        digits=_FLOAT_DIGITS.get(layout.qty.family) if layout.qty else None,
+        describe=lambda patterns, index: items.describe(patterns.take(np.array([index])))[0],
+        blame=lambda stuck: exports_holding(db, layout, job.history, occurrences(db, items, layout, stuck)),
+    )
+    while True:
+        planned = plan(copy.lines, goal, options.tuning, miner)
+        miner.release()
+        edits, high_after = stage_edits(db, copy, planned.units, origins), PatternSet.of([])
+        if edits.listed and (copy.lines.unit_utility < 0).any():  # only then can a pattern be new
+            with stage("Mining for new patterns"):
+                high_after, search = longest_that_fits(miner_of(preview(db, copy, edits)), search)
+        if search.max_length == goal.search.max_length:
+            break
+        goal = replace(goal, search=search, high=high.take(high.lengths <= (search.max_length or 0)))
+    new = high_after.take(~high_after.among(high) & ~high_after.among(planned.sensitive)).ranked()
+    if search.max_length != options.max_length:
+        message = (
+            f"The high patterns exceed the budget, so those up to length {search.max_length} were protected."
+        )
+        findings.add(
+            "note", "length_limited", message, "Misses Cost covers only these. Every secret is hidden."
+        )
+    if planned.sensitive.size > secrets.size:
+        planned = replace(planned, sensitive=measured(db, items, copy.layout(db), planned.sensitive))
+    return Decision(copy, edits, planned, search, measured(db, items, layout, new), new.utility)

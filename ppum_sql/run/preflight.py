@@ -1,0 +1,207 @@
+"""Everything that is checked before a search starts. `check` reports it, and `sanitize` raises it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+
+from ppum_sql.backends import Backend
+from ppum_sql.errors import PpumError, option, some
+from ppum_sql.model.arrays import PatternSet
+from ppum_sql.model.findings import Findings
+from ppum_sql.model.listed import Nested
+from ppum_sql.model.source import Rule
+from ppum_sql.records.runs import Run, all_runs, default_release, on_source
+from ppum_sql.release.hazards import find_hazards, find_obstacles, guarded, selected_row_ids
+from ppum_sql.release.history import History, history_of
+from ppum_sql.release.marks import find_leaks
+from ppum_sql.release.rows import earlier_release, note_positions
+from ppum_sql.run.options import Options
+from ppum_sql.source import catalog
+from ppum_sql.source.catalog import Relation
+from ppum_sql.source.items import Items
+from ppum_sql.source.layout import Layout, pinned, resolve
+from ppum_sql.source.measure import measured
+from ppum_sql.source.misreadings import check_baskets, check_rows
+from ppum_sql.source.secrets import encode, from_table
+from ppum_sql.source.spellings import check_spellings
+from ppum_sql.source.survey import share_base, steady, survey
+from ppum_sql.source.transfer import find_unexportable
+
+
+@dataclass(frozen=True)
+class Job:
+    """Options that were resolved against the database, and found sound."""
+
+    options: Options
+    writes: bool
+    items: Items
+    target: Relation
+    replaced: Relation | None  # the earlier release that stands at `target`
+    runs: list[Run]
+    history: History
+    total: int  # what a share is a share of
+    threshold: int  # scaled as the utilities are
+    secrets: PatternSet | Rule
+    protect: PatternSet
+
+    @property
+    def run_id(self) -> int:
+        return 1 + max((run.run_id for run in self.runs), default=0)
+
+
+def _target(
+    db: Backend, options: Options, layout: Layout, runs: list[Run]
+) -> tuple[Relation, Relation | None]:
+    if options.in_place:
+        target = layout.table
+    elif options.into is None:
+        target = catalog.new_relation(db, (default_release(layout.table.name),), layout.table)
+    else:
+        target = catalog.new_relation(db, options.into)
+    if target.database not in (db.database, "temp"):
+        cause = f"{target.name!r} is in the database {target.database!r}, and a run writes to the current one only."
+        raise PpumError(cause, "USE that database first.", "not_editable")
+    if options.in_place:
+        return target, None
+    if catalog.existing(db, target) == layout.table:
+        remedy = f"Choose another name, or pass {option('in_place', True)}."
+        raise PpumError(
+            f"{option('into')} is the source table {str(layout.table)!r}.", remedy, "target_not_ours"
+        )
+    earlier = earlier_release(db, target, runs)
+    for run in on_source(runs, catalog.identity(db, earlier)) if earlier else []:
+        if run.in_effect and not run.purged:
+            cause = f"Run {run.run_id} has edited {str(target)!r} in place, and `undo` needs that table."
+            raise PpumError(cause, "Undo or purge that run, or choose another name.", "target_not_ours")
+    return target, earlier
+
+
+def _held(db: Backend, layout: Layout, in_place: bool, scope: ExitStack) -> Layout:
+    """The layout, over rows that cannot change under a writing run."""
+    if in_place:
+        scope.enter_context(guarded(db, layout.table, layout.table_columns))
+        return replace(layout, extra=selected_row_ids(db, layout.table_columns))
+    return layout if db.stable else layout.reading(db, db.temp(layout.rows(db)))
+
+
+def _protected(db: Backend, items: Items, listed: Mapping[str, PatternSet], threshold: int) -> PatternSet:
+    protect = measured(db, items, items.layout, listed.get("protect", PatternSet.of([])))
+    problems = {"are not high to begin with": protect.utility < threshold}
+    if "sensitive" in listed:
+        problems["are sensitive too"] = protect.among(listed["sensitive"])
+    for problem, which in problems.items():
+        if which.any():
+            cause = f"Protected patterns {problem}: {some(items.describe(protect.take(which)))}."
+            raise PpumError(
+                cause, f"Take them out of {option('protect')}.", "protect_conflict", int(which.sum())
+            )
+    return protect
+
+
+def _listed(db: Backend, options: Options, findings: Findings) -> dict[str, Nested]:
+    """The patterns that are given as lists or as tables, by their argument."""
+    listed = {}
+    for role, given in (("sensitive", options.sensitive), ("protect", options.protect)):
+        with findings.catching():
+            if isinstance(given, str | list):
+                listed[role] = (
+                    from_table(db, given, role, options.table.shape) if isinstance(given, str) else given
+                )
+    if listed.get("sensitive") == []:
+        findings.add(
+            "error", "bad_patterns", f"{option('sensitive')} lists no pattern.", "Name at least one."
+        )
+    return listed
+
+
+def _check_columns(db: Backend, items: Items, in_place: bool, findings: Findings) -> None:
+    layout = items.layout
+    check_rows(db, items, findings)
+    find_leaks(db, items, in_place, findings)
+    find_unexportable(db, layout, findings)
+    if layout.profit and not layout.withholds_profit:
+        message = f"The per-row profit column {layout.profit.name!r} is released too."
+        findings.add(
+            "note", "profit_released", message, f"Take it out of {option('keep')} to keep it private."
+        )
+
+
+def preflight(
+    db: Backend, options: Options, writes: bool, findings: Findings, scope: ExitStack
+) -> Job | None:
+    """Check all that can be checked. There is a job only if no error is found and nothing is left out.
+
+    What must last until the run ends is entered in `scope`.
+    """
+    runs: list[Run] = []
+    with findings.catching():
+        runs = all_runs(db)
+    listed = _listed(db, options, findings)
+    layout = resolve(db, options.table, options.kind, findings)
+    if layout is None:
+        return None
+    with findings.catching():
+        target, replaced = _target(db, options, layout, runs)
+        if not options.dry_run:
+            find_obstacles(db, target, options.in_place, findings)
+        if replaced:
+            find_hazards(db, layout.over(replaced), False, findings)
+    find_hazards(db, layout, options.in_place, findings)
+    if any(finding.code == "row_security" for finding in findings):
+        return None
+    if writes and not findings.errors:
+        layout = _held(db, layout, options.in_place, scope)
+
+    watched, errors = scope.enter_context(steady(db)), len(findings.errors)
+    items = survey(db, layout, findings)
+    measurable = len(findings.errors) == errors
+    watched += [items] * (measurable and layout.substitute is None)
+    _check_columns(db, items, options.in_place, findings)
+    note_positions(db, layout, runs, options.fresh, findings)
+    with findings.catching():
+        history = history_of(db, layout, pinned(options.table, layout), runs, options.fresh)
+    if "sensitive" not in listed and measurable:
+        check_baskets(db, items, findings)
+
+    coded = {}
+    for role, patterns in listed.items():
+        with findings.catching():
+            coded[role] = encode(db, items, patterns, role)
+    given, secrets = (
+        options.threshold,
+        options.sensitive if isinstance(options.sensitive, Rule) else coded.get("sensitive"),
+    )
+    if given and measurable:
+        with findings.catching():
+            total = share_base(db, items) if given.is_share else 0
+            threshold = given.scaled(items.places).at(total)
+            protect = _protected(db, items, coded, threshold)
+    if findings.errors or secrets is None:
+        return None
+    if given:
+        return Job(
+            options, writes, items, target, replaced, runs, history, total, threshold, secrets, protect
+        )
+    if isinstance(secrets, PatternSet):
+        note_secrets(db, items, measured(db, items, layout, secrets), None, findings)
+    return None
+
+
+def note_secrets(
+    db: Backend, items: Items, secrets: PatternSet, threshold: int | None, findings: Findings
+) -> None:
+    """Say which of the measured secrets need no hiding: often a sign of a mistake."""
+    if threshold:
+        check_spellings(db, items, secrets, threshold, findings)
+    if not secrets.support.any():
+        message = "No sensitive pattern occurs in any basket, so nothing is hidden."
+        remedy = "Check the columns, the items and, in a sequence, their order."
+        findings.add("warning", "no_secret_found", message, remedy, secrets.size)
+        if secrets.size:
+            check_baskets(db, items, findings)
+    elif threshold and (low := secrets.take(secrets.utility < threshold)).size:
+        message = f"{low.size:,} of {secrets.size:,} sensitive patterns are below the threshold already:"
+        remedy = "Check the threshold if that is a surprise."
+        findings.add("note", "already_hidden", f"{message} {some(items.describe(low), 3)}.", remedy, low.size)

@@ -1,0 +1,149 @@
+"""A run's row in the ppum schema, and its result for the caller."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from ppum_sql.backends import Backend
+from ppum_sql.model.arrays import PatternSet
+from ppum_sql.model.findings import Findings
+from ppum_sql.model.plan import Effects
+from ppum_sql.model.result import Result
+from ppum_sql.records import runs
+from ppum_sql.records.calls import call_digest
+from ppum_sql.records.effects import record_effects
+from ppum_sql.release.edits import Edits, not_as_planned
+from ppum_sql.release.exposure import exposure, secrets_of
+from ppum_sql.release.rows import digest
+from ppum_sql.run.preflight import Job
+from ppum_sql.run.write import Written
+from ppum_sql.source import catalog
+from ppum_sql.source.layout import Layout, pinned
+from ppum_sql.source.measure import statuses
+
+
+def _call_digest(job: Job, layout: Layout) -> str:
+    options, describe = job.options, job.items.describe
+    secrets = sorted(describe(job.secrets)) if isinstance(job.secrets, PatternSet) else job.secrets
+    source, protect = (
+        replace(pinned(options.table, layout), editable=options.table.editable),
+        describe(job.protect),
+    )
+    return call_digest(
+        options.kind, source, secrets, sorted(protect), options.required_threshold(), options.steering
+    )
+
+
+def repeated(db: Backend, job: Job, findings: Findings) -> Result | None:
+    """The result of doing nothing, if this call has run in place and its rows and utility are unchanged."""
+    if not job.options.in_place:
+        return None
+    items, layout = job.items, job.items.layout
+    calls = {
+        _call_digest(job, layout),
+        _call_digest(job, replace(layout, withholds_profit=True)),
+    }  # or releasing less
+    mine = runs.on_source(job.runs, catalog.identity(db, job.target))
+    last = next((run for run in reversed(mine) if run.in_effect and run.call_digest in calls), None)
+    if last is None or last.total_after * 10**items.places != items.total * 10**last.places:
+        return None
+    if digest(db, layout) != (last.release_rows, last.release_digest):
+        return None
+    hidden = () if last.purged else tuple(exposure(db, job.target.parts, secrets_of(db, last)))
+    message = f"Run {last.run_id} made this same call, and the rows have not changed since."
+    findings.add("note", "already_sanitized", message, "Nothing was edited.")
+    return Result(
+        run_id=last.run_id if job.writes else None,
+        table=catalog.sql_name(db, job.target),
+        hiding_failure=0.0,
+        misses_cost=0.0,
+        modification_ratio=0.0,
+        lost=0,
+        new=0,
+        lower_bound=0,
+        rows_updated=0,
+        rows_deleted=0,
+        max_length=last.max_length,
+        sensitive=hidden,
+        edits=[],
+        findings=list(findings),
+        committed=job.writes and not db.nested,
+    )
+
+
+def record(
+    db: Backend, job: Job, edits: Edits, written: Written, effects: Effects, findings: Findings
+) -> None:
+    options, items, layout, threshold = (
+        job.options,
+        job.items,
+        job.items.layout,
+        job.options.required_threshold(),
+    )
+    rows, content = digest(db, written.table)
+    if rows != items.table_rows - edits.deleted:
+        raise not_as_planned(f"it has {rows:,} rows, not {items.table_rows - edits.deleted:,}")
+    run = runs.Run(
+        run_id=job.run_id,
+        created_at=datetime.now(UTC).replace(tzinfo=None),
+        kind=options.kind,
+        source_identity=catalog.identity(db, layout.table),
+        source_schema=layout.table.schema,
+        source_table=layout.table.name,
+        source=pinned(options.table, layout),
+        release_is_temporary=job.target.database != db.database,
+        release_schema=job.target.schema,
+        release_table=job.target.name,
+        in_place=options.in_place,
+        strategy=options.strategy,
+        cover=options.cover,
+        threshold=str(threshold.value),
+        threshold_is_share=threshold.is_share,
+        places=items.places,
+        threshold_before=job.threshold,
+        threshold_after=effects.plan.threshold,
+        total_before=items.total,
+        total_after=items.total - edits.removed,
+        max_length=effects.search.max_length,
+        max_length_is_automatic=effects.search.max_length != options.max_length,
+        lower_bound=int(effects.plan.lower_bound),
+        release_rows=rows,
+        release_digest=content,
+        call_digest=_call_digest(job, layout),
+        findings=list(findings),
+        journal=written.journal,
+        fresh=options.fresh,
+        own_edits=len(edits.listed) - edits.replayed,
+        known_handover=job.history.known_handover,
+        beneath=list(job.history.beneath),
+    )
+    runs.insert(db, run)
+    record_effects(db, job.run_id, items, edits.table, effects)
+
+
+def _ratio(part: int, whole: int) -> float:
+    return part / whole if whole else 0.0
+
+
+def result_of(db: Backend, job: Job, edits: Edits, effects: Effects, findings: Findings) -> Result:
+    items, plan = job.items, effects.plan
+    lost = int((plan.others_after < job.threshold).sum())
+    exposed = int((effects.after.utility >= plan.threshold).sum())
+    return Result(
+        run_id=job.run_id if job.writes else None,
+        table=catalog.sql_name(db, job.target),
+        hiding_failure=_ratio(exposed, int((plan.sensitive.utility >= job.threshold).sum())),
+        misses_cost=_ratio(lost + effects.new.size, plan.others.size),
+        modification_ratio=_ratio(edits.removed, items.total),
+        lost=lost,
+        new=effects.new.size,
+        lower_bound=int(plan.lower_bound),
+        rows_updated=edits.updated,
+        rows_deleted=edits.deleted,
+        max_length=effects.search.max_length,
+        sensitive=tuple(statuses(items.describe(effects.after), effects.after, plan.threshold, items.places)),
+        edits=edits.listed,
+        findings=list(findings),
+        committed=job.writes and not db.nested,
+    )

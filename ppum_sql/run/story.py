@@ -1,0 +1,76 @@
+"""One run from start to finish, for itemsets and sequences alike."""
+
+from __future__ import annotations
+
+from contextlib import ExitStack
+
+from ppum_sql.backends import Access, Backend, backend_for, restarting
+from ppum_sql.errors import PpumError, option
+from ppum_sql.model.arrays import PatternSet
+from ppum_sql.model.findings import Finding, Findings
+from ppum_sql.model.kind import Shape
+from ppum_sql.model.result import Result
+from ppum_sql.progress import stage
+from ppum_sql.records import schema
+from ppum_sql.run.confirm import confirm
+from ppum_sql.run.decide import decide
+from ppum_sql.run.options import Options
+from ppum_sql.run.preflight import Job, note_secrets, preflight
+from ppum_sql.run.record import record, repeated, result_of
+from ppum_sql.run.write import previewed, write
+from ppum_sql.source.measure import measured
+
+
+def _carry_out(db: Backend, job: Job, findings: Findings) -> Result:
+    if job.writes:
+        schema.prepare(db)
+    if earlier := repeated(db, job, findings):
+        return earlier
+    decision = decide(db, job, findings)
+    written = write(db, job, decision, findings) if job.writes else previewed(db, decision)
+    effects = confirm(db, job, decision, written)
+    if job.writes:
+        record(db, job, decision.edits, written, effects, findings)
+    return result_of(db, job, decision.edits, effects, findings)
+
+
+@restarting
+def _run(db: Backend, options: Options) -> Result:
+    access = Access.READ if options.dry_run else Access.EDIT if options.in_place else Access.WRITE
+    with stage("Sanitizing"), db.transaction(access), ExitStack() as scope:
+        findings = Findings()
+        job = preflight(db, options, not options.dry_run, findings, scope)
+        findings.raise_errors()
+        assert job is not None
+        return _carry_out(db, job, findings)
+
+
+def sanitize(conn: object, given: Options, shape: Shape) -> Result:
+    findings = Findings()
+    options = given.validated(findings, shape)
+    findings.raise_errors()
+    options.required_threshold()
+    if options.sensitive is None:
+        raise PpumError(f"{option('sensitive')} is None.", "Name the patterns to hide.", "bad_patterns")
+    return _run(backend_for(conn), options)
+
+
+def check(conn: object, given: Options) -> list[Finding]:
+    db, findings = backend_for(conn), Findings()
+
+    @restarting
+    def look(options: Options, so_far: int) -> None:
+        del findings[so_far:]
+        with stage("Checking"), db.transaction(Access.READ), ExitStack() as scope:
+            job = preflight(db, options, False, findings, scope)
+            if job and (job.history.frozen or job.protect.size or options.table.editable):
+                _carry_out(db, job, findings)
+            elif job and isinstance(job.secrets, PatternSet):
+                secrets = measured(db, job.items, job.items.layout, job.secrets)
+                note_secrets(db, job.items, secrets, job.threshold, findings)
+
+    try:
+        look(given.validated(findings), len(findings))
+    except PpumError as error:
+        findings.add("error", error.code, error.cause, error.remedy, error.count)
+    return list(findings)

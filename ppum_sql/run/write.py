@@ -1,0 +1,51 @@
+"""Applying a decision's edits: to a new release, to the source itself, or only to a query."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from ppum_sql.backends import Backend
+from ppum_sql.errors import some
+from ppum_sql.model.findings import Findings
+from ppum_sql.progress import stage
+from ppum_sql.records.row_profits import RowProfits, store_profits
+from ppum_sql.release.edits import edit_copy, preview
+from ppum_sql.release.in_place import Header, edit_in_place
+from ppum_sql.release.rows import write_release
+from ppum_sql.run.decide import Decision
+from ppum_sql.run.preflight import Job
+from ppum_sql.source.layout import Layout
+
+
+@dataclass(frozen=True)
+class Written:
+    """The edited rows. The three are one, unless the table has left its per-row profits behind."""
+
+    table: Layout
+    priced: Layout  # at least the table's rows of the secrets' items, with their profits
+    whole: Layout  # every edited row, with its profit
+    journal: Header | None = None
+
+
+def previewed(db: Backend, decision: Decision) -> Written:
+    edited = preview(db, decision.copy, decision.edits)
+    return Written(edited, edited, edited)
+
+
+def write(db: Backend, job: Job, decision: Decision, findings: Findings) -> Written:
+    items, layout, secrets, journal = job.items, job.items.layout, decision.plan.sensitive, None
+    with stage("Writing"):
+        if job.options.in_place:
+            journal, edited, table = edit_in_place(db, layout, decision.edits, job.run_id), layout, layout
+        else:
+            edited = edit_copy(db, decision.copy, decision.edits)
+            table = write_release(db, edited, layout, job.target, job.replaced, findings)
+        if layout.withholds_profit:
+            store_profits(db, job.run_id, items, edited, secrets)
+    if journal and journal["stamped"]:
+        message = f"A trigger changed {some(journal['stamped'])} on the edited rows, which marks them."
+        findings.add("warning", "stamped_columns", message, "Hand over an export, which leaves them out.")
+    if table.profit == layout.profit:
+        return Written(table, table, table, journal)
+    wanted = {items.texts[code] for code in secrets.items.tolist()}
+    return Written(table, RowProfits(db, [job.run_id], items.places).restored(db, table, wanted), edited)

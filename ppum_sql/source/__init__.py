@@ -1,0 +1,1 @@
+"""Reading and measuring the user's tables. Nothing here changes them."""

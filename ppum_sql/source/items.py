@@ -1,0 +1,130 @@
+"""The item dictionary: between the user's item values and the codes that algorithms use."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from ppum_sql.backends import Backend
+from ppum_sql.backends.base import Staged
+from ppum_sql.backends.text import Sql, fill, joined, trusted
+from ppum_sql.model.arrays import Bools, Int64s, PatternSet
+from ppum_sql.model.threshold import exact
+from ppum_sql.source.columns import Column, Family
+from ppum_sql.source.fixed_point import Scale
+from ppum_sql.source.layout import TRUE, Layout
+
+
+def comparable(
+    db: Backend, left: Column, left_table: str, right: Column, right_table: str
+) -> tuple[Sql, Sql]:
+    """Two item columns as the sides of a join. Unlike types meet as text, so "007" never equals 7."""
+    alike = left.family is right.family is Family.TEXT and "enum" not in left.base + right.base
+    if left.collation != right.collation and alike:  # PostgreSQL would not choose between them
+        collation = trusted(next((c.collation for c in (left, right) if c.loose and c.collation), '"C"'))
+        return fill("{text} COLLATE {by}", text=left.text(db, left_table), by=collation), right.text(
+            db, right_table
+        )
+    if left.type == right.type or (left.is_number and right.is_number):
+        return left.of(left_table), right.of(right_table)
+    return left.text(db, left_table), right.text(db, right_table)
+
+
+@dataclass(frozen=True)
+class Items:
+    """Every item of the table and of its profits, in key order. Lists and arrays are indexed by code."""
+
+    layout: Layout
+    values: list[Any]
+    texts: list[str]
+    rows: Int64s  # rows that count
+    utility: Int64s
+    profit: Int64s  # scaled; 0 where each row has its own
+    listed: list[Decimal | None]  # as the profits table or the default gives it
+    step: Int64s  # the scaled quantity of the smallest edit
+    qty_scale: Scale
+    profit_scale: Scale
+    table_rows: int  # those that count for nothing included
+
+    @property
+    def places(self) -> int:
+        return self.qty_scale.places + self.profit_scale.places
+
+    @property
+    def total(self) -> int:
+        return int(self.utility.sum())
+
+    @cached_property
+    def _codes(self) -> dict[object, int]:
+        by_text: dict[object, int] = {text: code for code, text in enumerate(self.texts)}
+        by_value = enumerate(self.values) if self.layout.item.family is not Family.OTHER else ()
+        return {value: code for code, value in by_value} | by_text
+
+    def code(self, given: object) -> int | None:
+        """The code of an item given as its value or as its text."""
+        spellings: list[object] = [str(given)]
+        if isinstance(given, Hashable) and not isinstance(given, tuple):
+            spellings.insert(0, given)
+        column = self.layout.item
+        if column.is_number and ("." in str(given) or not column.is_whole):
+            spellings.append(exact(given))
+        return next((self._codes[s] for s in spellings if s in self._codes), None)
+
+    def dictionary(self, db: Backend, chosen: Bools | None = None) -> Sql:
+        """A subquery (item, code, profit) over the chosen items that are sold."""
+        codes = np.flatnonzero(self.rows > 0 if chosen is None else chosen & (self.rows > 0)).astype(np.int32)
+        column = self.layout.item
+        keys: Staged = [self.texts[code] for code in codes.tolist()]
+        if column.family is Family.INTEGER:
+            keys = np.array([self.values[code] for code in codes.tolist()], np.int64)
+        staged = db.stage(item=keys, code=codes, profit=self.profit[codes])
+        return db.sql("source.dictionary", item=column.cast(db, trusted("item")), staged=staged)
+
+    def priced(self, db: Backend, rows: Sql, chosen: Bools | None = None) -> Sql:
+        """The rows that count, of the chosen items, with `code`, `units` and `unit_profit`."""
+        layout, units, unit_profit = self.layout, trusted(1), trusted("d.profit")
+        if layout.weight:
+            units = self.qty_scale.expression(db, layout.weight, "r")
+            if self.qty_scale.rounded:
+                units = fill("greatest({units}, 1)", units=units)
+        if layout.profit:
+            unit_profit = self.profit_scale.expression(db, layout.profit, "r")
+            if layout.default_profit is not None:
+                default = trusted(self.profit_scale.integer(layout.default_profit))
+                unit_profit = fill("coalesce({own}, {default})", own=unit_profit, default=default)
+        dictionary = self.dictionary(db, chosen)
+        return db.sql("source.priced", rows=rows, dictionary=dictionary, units=units, unit_profit=unit_profit)
+
+    def labels(self, db: Backend) -> list[str] | None:
+        """Each item's name, or its own text where it has none. None if no label column was given."""
+        lookup = self.layout.labels
+        if lookup is None:
+            return None
+        listed_key, sold_key = comparable(db, lookup.item, "l", self.layout.item, "d")
+        query = db.sql(
+            "source.labels",
+            columns=joined([lookup.item.aliased(), lookup.value.aliased()]),
+            table=lookup.table.sql,
+            where=self.layout.where if lookup.table == self.layout.table else TRUE,
+            dictionary=self.dictionary(db),
+            listed_key=listed_key,
+            sold_key=sold_key,
+        )
+        found = db.mapping(query)
+        return [found.get(code, text) for code, text in enumerate(self.texts)]
+
+    def describe(self, patterns: PatternSet, names: Sequence[str] | None = None) -> list[str]:
+        """Each pattern as text: `{A, B}`, or `{a} > {b, c}` for a sequence."""
+        names = names or self.texts
+        steps = np.diff(patterns.elements, prepend=np.int32(0)).tolist()
+        pieces = [
+            ("} > {" if step > 0 else ", ") + names[code]
+            for code, step in zip(patterns.items.tolist(), steps, strict=True)
+        ]
+        return ["{" + "".join(pieces[a:b])[2:] + "}" for a, b in pairwise(patterns.offsets.tolist())]

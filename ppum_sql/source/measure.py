@@ -1,0 +1,73 @@
+"""The utility and support of given patterns, by SQL alone. This is what confirms a hiding."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ppum_sql.backends import Backend
+from ppum_sql.backends.text import Sql, trusted
+from ppum_sql.model.arrays import PatternSet, offsets_of, owners
+from ppum_sql.model.kind import Measure
+from ppum_sql.model.result import Status, unscaled
+from ppum_sql.source.columns import ascending, equal, listed
+from ppum_sql.source.items import Items
+from ppum_sql.source.layout import Layout
+
+
+def _wanted(db: Backend, items: Items, patterns: PatternSet) -> Sql:
+    pattern = owners(patterns.offsets)
+    opens = (np.diff(pattern, prepend=-1) != 0) | (np.diff(patterns.elements, prepend=np.int32(-1)) != 0)
+    step = np.cumsum(opens) - 1
+    sizes = np.bincount(step)
+    rarest_first = np.lexsort((items.rows[patterns.items], step))
+    return db.stage(
+        pattern=pattern,
+        step=patterns.elements,
+        last_step=patterns.elements[patterns.offsets[1:] - 1][pattern],
+        size=sizes[step],
+        anchor=patterns.items[rarest_first[offsets_of(sizes)[:-1]]][step],
+        code=patterns.items,
+    )
+
+
+def occurrences(db: Backend, items: Items, layout: Layout, patterns: PatternSet) -> Sql:
+    """A query for (basket key, pattern, utility) wherever one of the patterns occurs."""
+    involved = np.zeros(len(items.texts), np.bool_)
+    involved[patterns.items] = True
+    cell, keys = listed(layout.cell), listed(layout.keys)
+    matches = db.sql(
+        "measure.matches",
+        priced=items.priced(db, layout.rows(db), involved),
+        wanted=_wanted(db, items, patterns),
+        cell=cell,
+        probe_cell=listed(layout.cell, "p"),
+        same_cell=equal(layout.cell, "p", "c"),
+    )
+    position = ascending(db, [layout.cell[-1].sortable(db)])
+    for step in range(1, int(patterns.elements.max(initial=0)) + 1):
+        matches = db.sql(
+            "measure.chain", matches=matches, step=trusted(step), cell=cell, keys=keys, position=position
+        )
+    return db.sql("measure.occurrences", matches=matches, keys=keys)
+
+
+def measured(db: Backend, items: Items, layout: Layout, patterns: PatternSet) -> PatternSet:
+    """The same patterns, with their utility and support in the layout's table."""
+    utility, support = np.zeros((2, patterns.size), np.int64)
+    if patterns.size:
+        query = db.sql("measure.totals", occurrences=occurrences(db, items, layout, patterns))
+        for pattern, amount, baskets in db.all(query):
+            utility[pattern], support[pattern] = int(amount), baskets
+    return patterns._replace(
+        utility=support if layout.kind.measure is Measure.SUPPORT else utility, support=support
+    )
+
+
+def statuses(names: list[str], patterns: PatternSet, threshold: int, places: int) -> list[Status]:
+    """Measured patterns against a threshold, in the user's units."""
+    return [
+        Status(name, unscaled(utility, places), support, unscaled(threshold, places), utility < threshold)
+        for name, utility, support in zip(
+            names, patterns.utility.tolist(), patterns.support.tolist(), strict=True
+        )
+    ]

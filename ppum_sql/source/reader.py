@@ -1,0 +1,130 @@
+"""Streams a table's rows to a miner, after SQL has dropped the items that cannot matter."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterator
+from contextlib import closing
+
+import numpy as np
+
+from ppum_sql.backends import Backend
+from ppum_sql.backends.base import Arrays, Dtype, Dtypes
+from ppum_sql.backends.text import Sql, ident, joined, trusted
+from ppum_sql.model.arrays import Block, Bools, Int64s
+from ppum_sql.model.kind import Measure
+from ppum_sql.model.search import Rows
+from ppum_sql.source.columns import Column, Family, ascending, equal, listed
+from ppum_sql.source.items import Items
+from ppum_sql.source.layout import Layout
+
+_TYPICAL_BASKET_ROWS = 10
+_WORTH_PRUNING = 1 / 3  # the share of rows that must be in doubt for a pruning pass to repay its cost
+
+
+class TableReader:
+    """A `Reader` over the surveyed table, or over an edited copy of it."""
+
+    def __init__(self, db: Backend, items: Items, layout: Layout | None = None) -> None:
+        self._db = db
+        self._items = items
+        self._layout = layout or items.layout
+
+    @property
+    def item_rows(self) -> Int64s:
+        return self._items.rows
+
+    @property
+    def item_utility(self) -> Int64s:
+        return self._items.utility
+
+    def _priced(self, chosen: Bools) -> Sql:
+        return self._items.priced(self._db, self._layout.rows(self._db), chosen)
+
+    def candidates(self, threshold: int) -> Bools:
+        """Exact support or transaction-weighted utility prunes, unless the survey shows little to prune."""
+        rows, keys = self.item_rows, self._layout.keys
+        if self._layout.kind.measure is Measure.SUPPORT:
+            statement, kept = "mining.supports", rows >= threshold
+            doubtful = kept & (rows < 2 * threshold)
+        else:
+            statement, kept = "mining.weighted_utilities", rows > 0
+            basket_worth = (
+                _TYPICAL_BASKET_ROWS * np.abs(self.item_utility).sum(dtype=float) / max(rows.sum(), 1)
+            )
+            doubtful = self.item_utility + rows * basket_worth < threshold
+        if rows[doubtful].sum() <= _WORTH_PRUNING * rows[kept].sum():
+            return kept
+        query = self._db.sql(
+            statement,
+            priced=self._priced(kept),
+            keys=listed(keys),
+            same_basket=equal(keys, "r", "b"),
+            threshold=trusted(threshold),
+        )
+        survivors = np.zeros_like(kept)
+        survivors[[code for (code,) in self._db.all(query)]] = True
+        return survivors
+
+    def _number(self, columns: list[Column], alias: str) -> tuple[Sql, Sql]:
+        """An integer that orders and tells apart the columns' values, and the join that it needs."""
+        if not columns:
+            return trusted(0), Sql()
+        if len(columns) == 1 and columns[0].family is Family.INTEGER:
+            return columns[0].of("r"), Sql()
+        return ident(alias, "n"), self._db.sql(
+            "mining.numbered",
+            rows=self._layout.rows(self._db),
+            columns=listed(columns),
+            order=ascending(self._db, (column.sortable(self._db) for column in columns)),
+            alias=ident(alias),
+            same=equal(columns, "r", alias),
+        )
+
+    def rows(self, items: Bools, roots: Bools | None = None) -> Rows:
+        db, layout, key = self._db, self._layout, self._layout.keys[0]
+        # Numbering keys in SQL takes a second scan and a join. A partition pays that to bound its memory.
+        as_text = roots is None and len(layout.keys) == 1 and key.is_plain_text
+        basket, basket_join = (key.text(db, "r"), Sql()) if as_text else self._number(list(layout.keys), "b")
+        position, position_join = self._number([layout.pos] if layout.pos else [], "p")
+        joins = [basket_join, position_join]
+        if roots is not None:
+            keys, same = listed(layout.keys), equal(layout.keys, "r", "h")
+            joins.append(db.sql("mining.holding", keys=keys, roots=self._priced(roots), same_basket=same))
+        query = db.sql(
+            "mining.rows",
+            priced=self._priced(items),
+            basket=basket,
+            position=position,
+            joins=joined(joins, " "),
+        )
+        columns: dict[str, Dtype] = {"basket": np.str_ if as_text else np.int64, "item": np.int32}
+        if layout.pos:
+            columns["position"] = np.int64
+        if layout.kind.measure is Measure.UTILITY:
+            columns["utility"] = np.int64
+        at_most = int(self.item_rows[items].sum())
+        return Rows(self._blocks(query, columns, at_most, not any(joins)), at_most)
+
+    def _blocks(self, query: Sql, columns: Dtypes, rows: int, is_scan: bool) -> Iterator[Block]:
+        absent = np.empty(0, np.int64)
+        with closing(self._db.blocks(query, columns, rows, is_scan)) as blocks:
+            for block in _numbered(blocks) if columns["basket"] is np.str_ else blocks:
+                yield Block(*(block.get(name, absent) for name in Block._fields))
+
+
+def _numbered(blocks: Iterator[Arrays]) -> Iterator[Arrays]:
+    """Replace text basket keys by numbers. A basket's rows mostly come together, so few keys are hashed."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    held = deque(b | {"basket": pc.run_end_encode(b["basket"].cast(pa.large_binary()))} for b in blocks)
+    if not held:
+        return
+    keys = pa.concat_arrays([block["basket"].values for block in held])
+    numbers = pc.dictionary_encode(keys).indices.to_numpy().astype(np.int64)
+    while held:
+        block = held.popleft()
+        lengths = np.diff(block["basket"].run_ends.to_numpy(), prepend=0)
+        own, numbers = np.split(numbers, [len(lengths)])
+        yield block | {"basket": np.repeat(own, lengths)}

@@ -1,1 +1,0 @@
-"""Database steps. Nothing here knows an algorithm."""
