@@ -26,7 +26,7 @@ from tests.hiding.tables import tiny
 MINIMAL, DEFAULT = "optimize", "optimize, default cover"
 
 
-class Outcome(NamedTuple):
+class Measured(NamedTuple):
     result: ppum_sql.Result
     spotted: int
     seconds: float
@@ -52,7 +52,7 @@ def run(conn, case, **options):
         conn, case["sensitive"], case["min_utility"], max_length=case["max_length"], **options
     )
     seconds = time.perf_counter() - start
-    return Outcome(result, rank_test(conn, case, result), seconds)
+    return Measured(result, rank_test(conn, case, result), seconds)
 
 
 def redrawn(conn, case, draw):

@@ -15,8 +15,8 @@ from pathlib import Path
 import duckdb
 import numpy as np
 
-from ppum_sql.hiding.sequences.census import Census
-from ppum_sql.hiding.sequences.matching import Table
+from ppum_sql.hiding.sequences.matching import SortedLines
+from ppum_sql.hiding.sequences.tree import Tree, totals
 from ppum_sql.kernels import inner, kernel
 from ppum_sql.mining.assemble import assemble
 from ppum_sql.mining.search import search
@@ -89,7 +89,7 @@ def gsp(baskets, threshold):
     """Srikant and Agrawal's GSP: join a level's patterns, prune by subsequences, and count in one scan."""
     ones = np.ones(len(baskets.items), np.int64)
     lines = Lines(baskets.offsets, baskets.items, baskets.elements, ones, ones, ones > 0, baskets.n_items)
-    table, (singles, pairs) = Table.of(KIND, lines, ones), _count_pairs(baskets)
+    table, (singles, pairs) = SortedLines.of(KIND.measure, lines), _count_pairs(baskets)
     level = np.argwhere(pairs >= threshold) * [2, 1] + [1, 0]
     found = [
         _from_level(2 * np.argwhere(singles >= threshold) + 1, singles[singles >= threshold]),
@@ -104,7 +104,7 @@ def gsp(baskets, threshold):
         for column in range(1, level.shape[1] - 1):
             parts = _keys(_without(level, column))
             level = level[known[np.minimum(known.searchsorted(parts), len(known) - 1)] == parts]
-        supports = Census(_from_level(level, np.zeros(len(level)))).totals(table)
+        supports = totals(Tree.of(_from_level(level, np.zeros(len(level)))), table)
         level = level[supports >= threshold]
         found.append(_from_level(level, supports[supports >= threshold]))
     return PatternSet.join(found)

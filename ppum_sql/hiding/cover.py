@@ -12,8 +12,7 @@ from ppum_sql.model.plan import Goal
 from ppum_sql.model.search import Miner
 from ppum_sql.progress import stage
 
-_LEAST_NEIGHBOURS = 5
-"""Neighbours mined for each sensitive pattern even without cover, so that its rank can be told."""
+_LEAST_NEIGHBOURS = 5  # mined for each secret even without cover, so that its rank can be told
 
 
 def _draw(neighbours: Int64s, draws: Floats) -> Int64s:
@@ -91,7 +90,7 @@ class Band:
 
 
 def ranks(sensitive: PatternSet, rivals: PatternSet, threshold: int) -> Int64s:
-    """Each sensitive pattern's place, from 1, among the patterns of two or more items below the threshold.
+    """Each secret's place, from 1, among the patterns of two or more items below the threshold.
 
     Both sets carry their utility in the release, and no rival is sensitive. Ties go by the items.
     """

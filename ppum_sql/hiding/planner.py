@@ -1,65 +1,63 @@
-"""From a goal to a checked plan: thresholds, ceilings and supersets around one strategy's fixed problem."""
+"""From a goal to a checked plan, for every kind of pattern.
+
+A strategy only meets ceilings, and never asks where they came from. The planner gives it two things:
+
+- `_Planner.start`, the units that it starts from. A ceiling on another figure than the run's measure, such
+  as lift, belongs here: a first stage lowers the units until it is met, and the strategy carries on.
+- `_Planner._ceilings`, the greatest utility (or support) that each secret may keep. Cover sets these.
+"""
 
 from __future__ import annotations
 
 import hashlib
 from dataclasses import replace
-from importlib import import_module
-from typing import Protocol, cast
 
 import numpy as np
 
-from ppum_sql.errors import HidingError, PpumError
+from ppum_sql.errors import HidingError, option
 from ppum_sql.hiding.cover import Band, ranks
-from ppum_sql.hiding.problem import Problem, Solution
+from ppum_sql.hiding.problem import Problem, Solution, Solver
 from ppum_sql.hiding.supersets import high_in
-from ppum_sql.model.arrays import Bools, Floats, Int64s, Lines, PatternSet, gather
-from ppum_sql.model.kind import Kind
+from ppum_sql.model.arrays import Bools, Floats, Int64s, Lines, PatternSet, count_in
+from ppum_sql.model.kind import Kind, Measure, Shape
 from ppum_sql.model.plan import Goal, Plan
 from ppum_sql.model.search import Miner
 from ppum_sql.model.tuning import Tuning
 from ppum_sql.progress import stage
 
-_NAMED = 5
-_PATIENT_ROUNDS = 12
-_DEEPENINGS = 2
-_HASTY = 0.05
+_NAMED = 5  # patterns that fit in a message
+_PATIENT_ROUNDS = 12  # rounds that chase a share closely; more overshoot less, but each is a whole search
+_AIM_UNDER = 16  # aim 1/16 of the threshold's fall under it: a little more removed, and fewer rounds
+_DEEPENINGS = 2  # times that ceilings are drawn again after neighbours sank; each is a whole search
+_HASTY = 0.05  # the effort of a plan that is made only to see how much utility goes
 _SEARCHES = ("optimize", "exact")
 
 
-class _Solver(Protocol):
-    """What `hiding.itemsets` and `hiding.sequences` both offer."""
-
-    def solve(self, problem: Problem, tuning: Tuning) -> Solution: ...
-
-    def utilities(self, kind: Kind, lines: Lines, units: Int64s, patterns: PatternSet) -> Int64s: ...
-
-    def containments(self, inner: PatternSet, outer: PatternSet) -> Int64s: ...
+def _solver(kind: Kind) -> Solver:
+    """Itemsets by utility have a solver of their own. Any other itemset is a sequence of one element."""
+    if kind.shape is Shape.SET and kind.measure is Measure.UTILITY:
+        from ppum_sql.hiding.itemsets.strategies import SOLVER
+    else:
+        from ppum_sql.hiding.sequences.strategies import SOLVER
+    return SOLVER
 
 
 def plan(lines: Lines, goal: Goal, tuning: Tuning, miner: Miner) -> Plan:
     """Choose the edits that hide `goal.sensitive`, or raise `HidingError`.
 
-    `lines` holds every basket with a sensitive pattern or a replayed edit. `miner` searches the whole
+    `lines` holds every basket with a secret or a replayed edit. `miner` searches the whole
     original table.
     """
-    package = "ppum_sql.hiding." + ("itemsets" if goal.search.kind is Kind.ITEMSETS else "sequences")
-    known = import_module(f"{package}.strategies").STRATEGIES
-    if tuning.strategy not in known:
-        raise PpumError(
-            f"There is no strategy named {tuning.strategy!r} for {package.rpartition('.')[2]}.",
-            f"Choose one of {', '.join(known)}.",
-            "unknown_strategy",
-        )
     with stage("Choosing the edits"):
-        return _Planner(cast(_Solver, import_module(package)), lines, goal, tuning, miner).run()
+        return _Planner(lines, goal, tuning, miner).run()
 
 
 def _entropy(lines: Lines, goal: Goal, seed: int | None) -> int:
     """A hash of the seed, or by default of what a recipient lacks: the secrets and their original rows."""
     digest = hashlib.sha256(repr((seed, goal.search.threshold if seed is None else 0)).encode())
     if seed is None:
-        for array in (*goal.sensitive[:3], *lines[:5]):
+        secrets = goal.sensitive.offsets, goal.sensitive.items, goal.sensitive.elements
+        for array in (*secrets, lines.offsets, lines.items, lines.elements, lines.units, lines.unit_utility):
             digest.update(np.ascontiguousarray(array, array.dtype.newbyteorder("<")).data)
     return int.from_bytes(digest.digest()[:16])
 
@@ -74,15 +72,17 @@ def _round_down(units: Int64s, start: Int64s, digits: int) -> Int64s:
 class _Planner:
     """Solves at fixed ceilings, again and again, until the release needs no lower ceiling or new superset."""
 
-    def __init__(self, solver: _Solver, lines: Lines, goal: Goal, tuning: Tuning, miner: Miner) -> None:
-        self.solver, self.lines, self.goal, self.kind = solver, lines, goal, goal.search.kind
+    def __init__(self, lines: Lines, goal: Goal, tuning: Tuning, miner: Miner) -> None:
+        self.lines, self.goal, self.kind = lines, goal, goal.search.kind
+        self.solver = _solver(self.kind)
+        self.start = goal.start  # the lines' units after replayed edits and any first stage
         self.entropy = _entropy(lines, goal, tuning.seed)
         self.tuning = replace(tuning, seed=self.entropy % 2**31)
         self.band = Band(goal, miner, tuning.cover)
         self.signed = bool((lines.unit_utility < 0).any())
         self.sensitive = goal.sensitive
         self.others = goal.high.take(~goal.high.among(goal.sensitive))
-        self.rivals = self.others  # the known non-sensitive patterns, as in the latest plan's release
+        self.rivals = self.others  # the known non-secrets, as in the latest plan's release
 
     def run(self) -> Plan:
         goal = self.goal
@@ -90,11 +90,11 @@ class _Planner:
             self._adopt(self.others)
             if goal.search.max_length != goal.max_length:
                 self._adopt(high_in(self.lines, self.lines.units, goal, goal.search.threshold))
-        best = self._settle(self._rehearse(self._threshold(goal.start)))
+        best = self._settle(self._rehearse(self._threshold(self.start)))
         for _ in range(_DEEPENINGS):
             after = best.sensitive_after
             deeper = self.band.deeper(best.threshold, after, self.rivals, self._draws())
-            was_high = self._after(self.sensitive, goal.start).utility >= best.threshold
+            was_high = self._after(self.sensitive, self.start).utility >= best.threshold
             if not (spotted := was_high & (deeper < after)).any():
                 break
             try:
@@ -122,7 +122,7 @@ class _Planner:
         A share near the whole total would take very many rounds, so later ones aim much further down.
         """
         step = (aim - threshold) * 2 ** max(attempt - _PATIENT_ROUNDS, 0)
-        return max(min(aim - step - (self.goal.search.threshold - threshold) // 16, aim - 1), 1)
+        return max(min(aim - step - (self.goal.search.threshold - threshold) // _AIM_UNDER, aim - 1), 1)
 
     def _settle(self, aim: int, limits: Int64s | None = None) -> Plan:
         """A plan that holds at its own release's threshold. `limits` cap the first patterns' ceilings."""
@@ -149,8 +149,6 @@ class _Planner:
                 aim, attempt = self._lower(aim, threshold, attempt), attempt + 1
             else:
                 break
-        if self.kind is not Kind.ITEMSETS and (after.utility > ceilings).any():
-            bound = 0
         return self._report(units, threshold, after, np.maximum(ceilings, after.utility), bound)
 
     def _threshold(self, units: Int64s) -> int:
@@ -158,9 +156,9 @@ class _Planner:
         goal, lines = self.goal, self.lines
         if not goal.threshold.is_share:
             return goal.search.threshold
-        if self.kind is Kind.FREQUENT_SEQUENCES:
-            held = [np.diff(np.searchsorted(np.flatnonzero(u), lines.offsets)) for u in (lines.units, units)]
-            total = goal.total - int(np.count_nonzero(held[0]) - np.count_nonzero(held[1]))
+        if self.kind.measure is Measure.SUPPORT:
+            before, after = (np.count_nonzero(count_in(lines.offsets, u)) for u in (lines.units, units))
+            total = goal.total - int(before - after)
         else:
             total = goal.total - int(((lines.units - units) * lines.unit_utility).sum())
         if total <= 0:
@@ -172,7 +170,8 @@ class _Planner:
         return goal.threshold.at(total)
 
     def _ceilings(self, threshold: int) -> Int64s:
-        return self.band.ceilings(threshold, self._after(self.sensitive, self.goal.start), self._draws())
+        """The most that each secret may keep: just under the threshold, or with cover a neighbour's figure."""
+        return self.band.ceilings(threshold, self._after(self.sensitive, self.start), self._draws())
 
     def _draws(self) -> Floats:
         return np.random.default_rng(self.entropy).random(self.sensitive.size)
@@ -183,25 +182,18 @@ class _Planner:
 
     def _after(self, patterns: PatternSet, units: Int64s) -> PatternSet:
         """The patterns with their utility over the whole table once the lines have these units."""
-        lines = self.lines
-        baskets = np.flatnonzero(
-            np.diff(np.searchsorted(np.flatnonzero(units != lines.units), lines.offsets))
-        )
-        if not len(baskets) or not patterns.size:
+        changed, measure = units != self.lines.units, self.kind.measure
+        if not changed.any() or not patterns.size:
             return patterns
-        offsets, rows = gather(lines.offsets, baskets)
-        edited = Lines(offsets, *(column[rows] for column in lines[1:6]), lines.n_items)  # type: ignore[call-arg,arg-type]
-        touched = np.zeros(lines.n_items, np.bool_)
-        touched[edited.items[edited.units != units[rows]]] = True
-        affected = np.logical_or.reduceat(touched[patterns.items], patterns.offsets[:-1])
-        chosen = patterns.take(affected)
-        utility = patterns.utility.copy()
-        utility[affected] -= self.solver.utilities(self.kind, edited, edited.units, chosen)
-        utility[affected] += self.solver.utilities(self.kind, edited, units[rows], chosen)
+        edited, rows = self.lines.take(np.flatnonzero(count_in(self.lines.offsets, changed)))
+        affected = patterns.having(self.lines.items[changed])
+        chosen, utility = patterns.take(affected), patterns.utility.copy()
+        utility[affected] -= self.solver.utilities(measure, edited, chosen)
+        utility[affected] += self.solver.utilities(measure, edited._replace(units=units[rows]), chosen)
         return patterns._replace(utility=utility)
 
     def _adopt(self, candidates: PatternSet) -> bool:
-        """Make sensitive those candidates that contain a sensitive pattern, and tell whether any is new."""
+        """Make sensitive those candidates that contain a secret, and tell whether any is new."""
         goal = self.goal
         found = candidates.take(np.unique(self.solver.containments(goal.sensitive, candidates)[:, 1]))
         found = found.take(~found.among(self.sensitive))
@@ -210,30 +202,30 @@ class _Planner:
         clash = goal.protect.among(found)
         if clash.any():
             raise HidingError(
-                f"hide_supersets would hide the protected {self._names(goal.protect.take(clash))}.",
-                "Stop protecting it, or turn hide_supersets off.",
+                f"{option('hide_supersets')} would hide the protected {self._names(goal.protect.take(clash))}.",
+                f"Stop protecting it, or turn {option('hide_supersets')} off.",
                 "protect_conflict",
                 int(clash.sum()),
             )
-        before = self.solver.utilities(self.kind, self.lines, self.lines.units, found)
+        before = self.solver.utilities(self.kind.measure, self.lines, found)
         self.sensitive = PatternSet.join([self.sensitive, found._replace(utility=before)])
         self.others = self.others.take(~self.others.among(found))
         return True
 
     def _solve(self, ceilings: Int64s, tuning: Tuning) -> Solution:
         goal, others = self.goal, self.others
-        sensitive = self._after(self.sensitive, goal.start)
+        sensitive = self._after(self.sensitive, self.start)
         if (sensitive.utility <= ceilings).all():
-            return Solution(goal.start, 0)
-        required = np.zeros(others.size, np.bool_)
+            return Solution(self.start, 0)
+        protected = np.zeros(others.size, np.bool_)
         if goal.protect.size:
             others = PatternSet.join([others, goal.protect.take(~goal.protect.among(others))])
-            required = others.among(goal.protect)
-        lines = self.lines._replace(units=goal.start)
-        others = self._after(others, goal.start)
-        problem = Problem(self.kind, lines, sensitive, ceilings, others, required, goal.search.threshold)
+            protected = others.among(goal.protect)
+        lines = self.lines._replace(units=self.start)
+        others = self._after(others, self.start)
+        problem = Problem(self.kind, lines, sensitive, ceilings, others, protected, goal.search.threshold)
         units, bound = self.solver.solve(problem, tuning)
-        return Solution(units if goal.digits is None else _round_down(units, goal.start, goal.digits), bound)
+        return Solution(units if goal.digits is None else _round_down(units, self.start, goal.digits), bound)
 
     def _report(self, units: Int64s, threshold: int, after: PatternSet, ceilings: Int64s, bound: int) -> Plan:
         goal = self.goal

@@ -1,12 +1,18 @@
-"""The prefix tree through which many patterns are matched at once."""
+"""What the prefix trees of both shapes share: their nodes, and walking many baskets on all cores."""
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from ppum_sql.kernels import cores, run_tasks
 from ppum_sql.model.arrays import Int64s
+
+T = TypeVar("T")
+
+_STEPS_WORTH_SPLITTING, _BASKETS_PER_PART = 1_000_000, 64  # less does not repay a part's own sums and scratch
 
 
 class Prefixes(NamedTuple):
@@ -30,3 +36,9 @@ def prefixes(offsets: Int64s, paths: Int64s) -> Prefixes:
         levels.append(level)
     parents, steps = np.divmod(np.concatenate(levels), base)
     return Prefixes(parents, steps, ends)
+
+
+def in_parts(work: Callable[[Int64s, Int64s], T], baskets: Int64s, steps: float = np.inf) -> list[T]:
+    """`work(some of the baskets, stop)` for a part on each core. `steps` estimates the work in all."""
+    parts = min(cores(), 1 + len(baskets) // _BASKETS_PER_PART) if steps > _STEPS_WORTH_SPLITTING else 1
+    return run_tasks(lambda part, stop: work(baskets[part::parts].copy(), stop), parts, steps)

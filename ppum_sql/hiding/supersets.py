@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from ppum_sql.model.arrays import Baskets, Int64s, Lines, PatternSet, offsets_of, owners
-from ppum_sql.model.kind import Kind
+from ppum_sql.model.kind import Kind, Measure, Shape
 from ppum_sql.model.plan import Goal
 
 
@@ -25,8 +25,8 @@ def _baskets(kind: Kind, lines: Lines, units: Int64s) -> Baskets:
     return Baskets(
         offsets,
         item[starts],
-        utilities[:0] if kind is Kind.FREQUENT_SEQUENCES else utilities,
-        numbers[:0] if kind is Kind.ITEMSETS else numbers,
+        utilities[:0] if kind.measure is Measure.SUPPORT else utilities,
+        numbers[:0] if kind.shape is Shape.SET else numbers,
         lines.n_items,
     )
 

@@ -17,6 +17,7 @@ Int32s = NDArray[np.int32]
 Int64s = NDArray[np.int64]
 Floats = NDArray[np.float64]
 Bools = NDArray[np.bool_]
+Records = NDArray[np.void]
 
 MAX_TOTAL = 2**62
 
@@ -60,6 +61,12 @@ class Lines(NamedTuple):
     editable: Bools
     n_items: int
 
+    def take(self, baskets: Int64s) -> tuple[Lines, Int64s]:
+        """The chosen baskets, and the rows that their lines come from."""
+        offsets, rows = gather(self.offsets, baskets)
+        columns = self.items[rows], self.elements[rows], self.units[rows], self.unit_utility[rows]
+        return Lines(offsets, *columns, self.editable[rows], self.n_items), rows
+
 
 def offsets_of(lengths: NDArray[np.integer]) -> Int64s:
     """The offsets of consecutive runs with the given lengths."""
@@ -71,6 +78,16 @@ def offsets_of(lengths: NDArray[np.integer]) -> Int64s:
 def owners(offsets: Int64s) -> Int64s:
     """For each row, the number of the run that it lies in."""
     return np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
+
+
+def count_in(offsets: Int64s, chosen: Bools | Int64s) -> Int64s:
+    """For each run, how many of its rows are chosen (not zero)."""
+    return np.diff(np.searchsorted(np.flatnonzero(chosen), offsets))
+
+
+def grouped(keys: NDArray[np.integer], n_keys: int = 0) -> tuple[Int64s, Int64s]:
+    """Offsets and rows, such that key k is in `rows[offsets[k]:offsets[k + 1]]`, which ascend."""
+    return offsets_of(np.bincount(keys, minlength=n_keys)), np.argsort(keys, kind="stable")
 
 
 def gather(offsets: Int64s, runs: NDArray[np.integer]) -> tuple[Int64s, Int64s]:
@@ -126,6 +143,13 @@ class PatternSet(NamedTuple):
         return PatternSet(
             offsets, self.items[rows], self.elements[rows], self.utility[picked], self.support[picked]
         )
+
+    def items_of(self, index: int) -> Int32s:
+        return self.items[self.offsets[index] : self.offsets[index + 1]]
+
+    def having(self, items: NDArray[np.integer]) -> Bools:
+        """Which patterns have any of these items."""
+        return np.logical_or.reduceat(np.isin(self.items, items, kind="table"), self.offsets[:-1])
 
     def nested(self, index: int) -> tuple[tuple[int, ...], ...]:
         """One pattern as a tuple of elements."""

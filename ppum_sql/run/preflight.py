@@ -120,7 +120,7 @@ def _check_columns(db: Backend, items: Items, in_place: bool, findings: Findings
     layout = items.layout
     check_rows(db, items, findings)
     find_leaks(db, items, in_place, findings)
-    find_unexportable(db, layout, findings)
+    find_unexportable(layout, findings)
     if layout.profit and not layout.withholds_profit:
         message = f"The per-row profit column {layout.profit.name!r} is released too."
         findings.add(

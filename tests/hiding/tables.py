@@ -9,12 +9,14 @@ from hypothesis import strategies as st
 
 from ppum_sql.hiding.planner import plan
 from ppum_sql.model.arrays import Lines, PatternSet, offsets_of
-from ppum_sql.model.kind import Kind
+from ppum_sql.model.kind import Kind, Shape
 from ppum_sql.model.plan import Goal
 from ppum_sql.model.search import Search
 from ppum_sql.model.threshold import Threshold
-from ppum_sql.model.tuning import Tuning
+from ppum_sql.model.tuning import STRATEGIES, Tuning
 from tests import oracle
+
+ITEMSET_STRATEGIES = STRATEGIES[Shape.SET]
 
 
 class Row(NamedTuple):
@@ -154,11 +156,9 @@ def tiny(seed):
     """Three or four baskets with nine rows, few enough for brute force, and one or two high secrets."""
     rng = np.random.default_rng(seed)
     profits = rng.integers(1, 8, 4).tolist()
-    cells = rng.choice(4 * rng.integers(3, 5), 9, replace=False).tolist()
+    places = rng.choice(4 * rng.integers(3, 5), 9, replace=False).tolist()
     units = rng.permutation([1, 1, 1, 1, 1, 2, 2, 3, 4]).tolist()
-    rows = [
-        Row(cell // 4, cell % 4, count, profits[cell % 4]) for cell, count in zip(cells, units, strict=True)
-    ]
+    rows = [Row(at // 4, at % 4, count, profits[at % 4]) for at, count in zip(places, units, strict=True)]
     found = oracle.itemsets([(r.basket, r.item, r.units * r.profit) for r in rows])
     ranked = sorted(found, key=lambda itemset: -found[itemset][0])[: rng.integers(5, 11)]
     secrets = [ranked[index] for index in rng.choice(len(ranked), rng.integers(1, 3), replace=False)]

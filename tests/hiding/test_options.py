@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 from ppum_sql.errors import BudgetError, HidingError
-from ppum_sql.hiding.itemsets.strategies import STRATEGIES
-from tests.hiding.tables import Row, Task, shop
+from tests.hiding.tables import ITEMSET_STRATEGIES, Row, Task, shop
 
 A, B, C, D = range(4)
 PROFITS = (5, 3, 1, 6)
@@ -50,20 +49,20 @@ def test_optimize_takes_one_unit_from_the_papers_table():
     assert not task.lost(plan.units)
 
 
-@pytest.mark.parametrize("strategy", STRATEGIES)
+@pytest.mark.parametrize("strategy", ITEMSET_STRATEGIES)
 def test_a_repeated_line_needs_one_edit(strategy):
     task = Task([Row(0, A, 2), Row(0, A, 3), Row(0, B, 1)], [(A, B)], 6)
     assert len(np.flatnonzero(task.plan(strategy).units != task.units)) == 1
 
 
-@pytest.mark.parametrize("strategy", STRATEGIES)
+@pytest.mark.parametrize("strategy", ITEMSET_STRATEGIES)
 def test_a_basket_is_lowered_into_a_loss_to_offset_fixed_ones(strategy):
     rows = [Row(0, A, 20, 1, False), Row(0, B, 1, -1, False), Row(1, A, 30), Row(1, B, 10, -1, False)]
     task = Task(rows, [(A, B)], 11)
     assert task.hides(task.plan(strategy).units)
 
 
-@pytest.mark.parametrize("strategy", STRATEGIES)
+@pytest.mark.parametrize("strategy", ITEMSET_STRATEGIES)
 def test_a_protected_itemset_stays_high(strategy):
     task = paper([(A, C, D)], 68)
     assert (A, D) in task.lost(task.plan("hhuif").units)
@@ -72,7 +71,7 @@ def test_a_protected_itemset_stays_high(strategy):
     assert (A, D) not in task.lost(plan.units)
 
 
-@pytest.mark.parametrize("strategy", STRATEGIES)
+@pytest.mark.parametrize("strategy", ITEMSET_STRATEGIES)
 def test_a_conflict_with_protect_names_both_sides(strategy):
     task = Task([Row(0, A, 5), Row(0, B, 5)], [(A, B)], 5)
     with pytest.raises(HidingError, match=r"protected \(.,\).* hiding \(0, 1\)") as refusal:

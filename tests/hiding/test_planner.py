@@ -3,12 +3,12 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from ppum_sql.errors import HidingError, PpumError
-from ppum_sql.hiding.itemsets.strategies import STRATEGIES
+from ppum_sql.errors import HidingError
+from ppum_sql.hiding.itemsets.classic import RULES
 from tests import oracle
-from tests.hiding.tables import Row, Task, itemsets_of, tasks
+from tests.hiding.tables import ITEMSET_STRATEGIES, Row, Task, itemsets_of, tasks
 
-strategies = st.sampled_from(STRATEGIES)
+strategies = st.sampled_from(ITEMSET_STRATEGIES)
 
 
 def assert_true_to_the_oracle(task, plan, start=None):
@@ -104,9 +104,8 @@ def test_lowered_quantities_fit_the_digits_of_a_float_column():
     assert task.plan(digits=4).units.tolist() == [100_700_000, 987_654_321]
 
 
-def test_an_unknown_strategy_lists_the_known_ones():
-    with pytest.raises(PpumError, match=r"'hhuf'.*optimize, exact, hhuif"):
-        Task([Row(0, 0, 5)], [(0,)], 3).plan("hhuf")
+def test_the_strategies_on_offer_are_the_searches_and_the_classic_rules():
+    assert ("optimize", "exact", *RULES) == ITEMSET_STRATEGIES
 
 
 def test_no_sensitive_itemsets_means_no_edits():

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ppum_sql.errors import HidingError
-from ppum_sql.hiding.itemsets import exact, optimize
+from ppum_sql.hiding.itemsets import tuning
 from ppum_sql.hiding.itemsets.classic import RULES
 from tests import oracle
 from tests.hiding.tables import Row, Task, shop, tasks, tiny
@@ -88,18 +88,18 @@ def test_a_plan_repeats_on_any_number_of_cores_and_follows_the_seed(monkeypatch)
     assert plans[0] == plans[1] != plans[2]
 
 
-def test_a_case_too_large_for_one_board_is_dealt_onto_several(monkeypatch):
+def test_a_case_too_large_for_one_batch_is_dealt_into_several(monkeypatch):
     task = shop(5, baskets=1500)
     whole = task.plan(effort=0.2)
-    monkeypatch.setattr(optimize, "_BOARD", 12_000)
-    monkeypatch.setattr(optimize, "_SAMPLE", 60)
+    monkeypatch.setattr(tuning, "BATCH_ENTRIES", 12_000)
+    monkeypatch.setattr(tuning, "SAMPLE", 60)
     dealt = task.plan(effort=0.2)
     assert_true_to_the_oracle(task, dealt)
     assert dealt.units.tolist() != whole.units.tolist()
     assert lost(dealt) < best_classic(task)
 
 
-def test_a_secret_of_more_items_than_a_basket_has_knobs(monkeypatch):
+def test_a_secret_of_more_items_than_a_basket_has_victims(monkeypatch):
     rows = [Row(0, item, 2 + item % 3, editable=item > 1) for item in range(40)]
     secret = tuple(range(40))
     monkeypatch.setattr(
@@ -109,11 +109,11 @@ def test_a_secret_of_more_items_than_a_basket_has_knobs(monkeypatch):
     assert task.hides(task.plan().units)
 
 
-@pytest.mark.parametrize("limit", ["_ENTRIES", "_WORK", "_POLLS"])
+@pytest.mark.parametrize("limit", ["EXACT_ENTRIES", "EXACT_NODE_WORK", "EXACT_POLLS"])
 def test_exact_at_its_limit_returns_its_best_plan_and_a_gap(monkeypatch, limit):
     task = shop(1, baskets=30, items=8)
-    monkeypatch.setattr(exact, "_POLLS", 10_000)
-    monkeypatch.setattr(exact, limit, 1)
+    monkeypatch.setattr(tuning, "EXACT_POLLS", 10_000)
+    monkeypatch.setattr(tuning, limit, 1)
     plan = task.plan("exact")
     assert_true_to_the_oracle(task, plan)
     assert plan.lower_bound < lost(plan) <= lost(task.plan())

@@ -6,7 +6,7 @@ import numpy as np
 from hypothesis import strategies as st
 
 from ppum_sql.model.arrays import Baskets, offsets_of
-from ppum_sql.model.kind import Kind
+from ppum_sql.model.kind import Kind, Measure
 from tests import oracle
 
 KINDS = [Kind.FREQUENT_SEQUENCES, Kind.UTILITY_SEQUENCES]
@@ -65,7 +65,7 @@ def baskets_of(rows):
 def figures(kind, rows, max_length=None):
     """The oracle's (utility, support) of every pattern."""
     found = oracle.sequences(rows, max_length)
-    return oracle.by_support(found) if kind == Kind.FREQUENT_SEQUENCES else found
+    return oracle.by_support(found) if kind.measure is Measure.SUPPORT else found
 
 
 def as_dict(patterns):

@@ -5,13 +5,13 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from ppum_sql.errors import PpumError
 from ppum_sql.hiding.problem import Problem
-from ppum_sql.hiding.sequences import containments, solve, utilities
+from ppum_sql.hiding.sequences.strategies import solve
+from ppum_sql.hiding.sequences.tree import containments, utilities
 from ppum_sql.model.arrays import Lines, PatternSet
 from ppum_sql.model.tuning import Tuning
 from tests import oracle
-from tests.sequences.tables import KINDS, PAPER, clicks, event_rows, figures, layout, spelled
+from tests.sequences.tables import KINDS, clicks, event_rows, figures, layout, spelled
 
 FREQUENT, UTILITY = KINDS
 STRATEGIES = ["greedy", "optimize"]
@@ -36,7 +36,7 @@ class Case:
         rows = [(*row[:3], row[3] * int(n)) for row, n in zip(self.rows, units, strict=True) if n]
         return {pattern: value for pattern, (value, _) in figures(self.kind, rows, self.max_length).items()}
 
-    def pose(self, secrets, threshold, required=()):
+    def pose(self, secrets, threshold, protected=()):
         self.secrets, self.threshold = secrets, threshold
         self.others = sorted(p for p, value in self.before.items() if value >= threshold and p not in secrets)
         sensitive, others = (
@@ -45,13 +45,13 @@ class Case:
             )
             for patterns in (secrets, self.others)
         )
-        needed = np.array([p in required for p in self.others], np.bool_)
+        needed = np.array([p in protected for p in self.others], np.bool_)
         ceilings = np.full(len(secrets), threshold - 1)
         self.problem = Problem(self.kind, self.lines, sensitive, ceilings, others, needed, threshold)
         return self
 
     def solve(self, strategy="optimize", **tuning):
-        solution = solve(self.problem, Tuning(strategy, 0, **{"seed": 1, **tuning}))
+        solution = solve(self.problem, Tuning(strategy, 0, **{"seed": 1, "effort": 1.0, **tuning}))
         assert ((solution.units >= 0) & (solution.units <= self.lines.units)).all()
         assert (solution.units == self.lines.units)[~self.lines.editable].all()
         return solution
@@ -84,8 +84,8 @@ def cases(draw, kind, rows=None, editable=(True,), most=3):
 
 
 def tiny_rows(least):
-    cell = st.tuples(st.integers(0, 1), st.integers(0, 3), st.integers(0, 2), st.integers(least, 4))
-    return st.lists(cell, min_size=3, max_size=6)
+    event = st.tuples(st.integers(0, 1), st.integers(0, 3), st.integers(0, 2), st.integers(least, 4))
+    return st.lists(event, min_size=3, max_size=6)
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -94,14 +94,14 @@ def test_utilities_agree_with_the_oracle(kind, data):
     case = data.draw(cases(kind))
     units = np.array([data.draw(st.integers(0, n)) for n in case.lines.units])
     patterns, after = [*case.before, *case.secrets, ((0,), (99,))], case.totals(units)
-    assert utilities(kind, case.lines, units, PatternSet.of(patterns)).tolist() == [
+    assert utilities(kind.measure, case.lines._replace(units=units), PatternSet.of(patterns)).tolist() == [
         after.get(p, 0) for p in patterns
     ]
 
 
 def test_utilities_of_far_more_items_than_a_sequence_has():
     case = Case(UTILITY, plain(clicks(3, sequences=150, items=900)), max_length=2)
-    found = utilities(UTILITY, case.lines, case.lines.units, PatternSet.of(case.before))
+    found = utilities(UTILITY.measure, case.lines, PatternSet.of(case.before))
     assert found.tolist() == list(case.before.values())
 
 
@@ -177,7 +177,7 @@ def test_a_ceiling_out_of_reach_is_approached(strategy):
 
 
 @pytest.mark.parametrize("kept", [((0,),), ((1,),)])
-def test_a_required_pattern_is_kept(kept):
+def test_a_protected_pattern_is_kept(kept):
     case = Case(FREQUENT, plain(spelled("a b c", "a b c"))).pose([((0,), (1,))], 2, [kept])
     assert case.totals(case.solve().units)[kept] == 2
 
@@ -200,8 +200,3 @@ def test_optimize_beats_greedy_alike_on_any_number_of_threads(kind, threshold, m
         answers.append(case.solve(effort=0.3).units.tolist())
     assert answers[0] == answers[1]
     assert case.judge(answers[0]) < case.judge(case.solve("greedy").units)
-
-
-def test_an_unknown_strategy_lists_the_known_ones():
-    with pytest.raises(PpumError, match="optimize, greedy"):
-        Case(FREQUENT, plain(PAPER)).pose([((0,), (1,))], 2).solve("hhuif")

@@ -1,6 +1,6 @@
 """A proven lower bound on the itemsets that any plan loses.
 
-Take one sensitive itemset S. Whatever a plan takes from S in a basket can be charged to S's items: to a
+Take one secret S. Whatever a plan takes from S in a basket can be charged to S's items: to a
 deleted one if there is any, else to each its own cut. These *charges* add up to at least S's excess. Another
 itemset can stay high only while the charges on its items total at most its *capacity*. So the plan loses at
 least the fewest itemsets that any division of the excess overloads. Bounds over disjoint sets of itemsets add.
@@ -14,23 +14,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ppum_sql.hiding.itemsets import tuning as tuned
+from ppum_sql.hiding.itemsets.batch import MAX_VICTIMS
 from ppum_sql.hiding.itemsets.case import Case
-from ppum_sql.hiding.itemsets.relaxation import relaxed_bound
-from ppum_sql.hiding.itemsets.tree import Occurrences, Shelf, occurrences
+from ppum_sql.hiding.itemsets.relaxation import ROUNDING, relaxed_bound
+from ppum_sql.hiding.itemsets.tree import Marked, Occurrences, occurrences
 from ppum_sql.kernels import bare_kernel
-from ppum_sql.model.arrays import Bools, Floats, Int64s, PatternSet, gather, offsets_of
-
-_RATES = np.array([0.125, 0.25, 0.5, 0.7, 0.85, 1, 1.15, 1.3, 1.5, 1.75, 2, 2.5, 3, 4, 8, 64])
-_ROUNDING = 1e-9
-_BLOCK = 2_000_000
-_OCCURRENCES = 12_000_000
-_COMPARISONS = 20_000_000
-_ROUNDS = 48
-_MARKS = 32
+from ppum_sql.model.arrays import MAX_TOTAL, Bools, Floats, Int64s, gather, offsets_of
 
 
-class Strain(NamedTuple):
-    """The itemsets that one sensitive itemset's excess could overload."""
+class Capacities(NamedTuple):
+    """The itemsets that one secret's excess could overload."""
 
     excess: int
     itemsets: Int64s  # indexes among those at risk
@@ -55,38 +49,37 @@ def _add_shelter(found: Occurrences, whole: Floats, room: Floats, rates: Floats,
                 shelter[itemset, column] += min(kept, rates[column] * utility)
 
 
-def _strain(case: Case, secret: int, eligible: Bools) -> Strain:
+def _capacities(case: Case, secret: int, eligible: Bools) -> Capacities:
     """Capacities by duality: at any rate, charges <= S's utility - shelter + rate * the itemset's slack."""
-    cells, risked = case.cells, case.risked
-    baskets, grid, items = case.secrets.baskets(secret), case.secrets.grid(secret), case.secrets.items(secret)
-    whole = cells.top[grid].sum(axis=1).astype(np.float64)
-    room = whole - cells.floor[grid].sum(axis=1)
-    shelter = np.zeros((risked.size, len(_RATES)))
-    bit = np.zeros(cells.n_items, np.uint32)
+    purchases, risked = case.purchases, case.risked
+    baskets, grid = case.secrets.baskets(secret), case.secrets.grid(secret)
+    items, rates = case.problem.sensitive.items_of(secret), np.array(tuned.RATES)
+    whole = purchases.full[grid].sum(axis=1).astype(np.float64)
+    room = whole - purchases.floor[grid].sum(axis=1)
+    shelter = np.zeros((risked.size, len(rates)))
+    bit = np.zeros(purchases.n_items, np.uint32)
     bit[items] = 1 << np.arange(len(items))
-    sizes = np.minimum(case.crowd[baskets], risked.size) + np.diff(cells.offsets)[baskets]
-    starts = np.flatnonzero(np.diff(offsets_of(sizes)[:-1] // _BLOCK, prepend=-1))
+    sizes = np.minimum(case.n_others[baskets], risked.size) + np.diff(purchases.offsets)[baskets]
+    starts = np.flatnonzero(np.diff(offsets_of(sizes)[:-1] // tuned.BOUND_BLOCK, prepend=-1))
     for block in np.split(np.arange(len(baskets)), starts[1:]):
-        offsets, rows = gather(cells.offsets, baskets[block])
-        shelf = Shelf(offsets, cells.items[rows], cells.top[rows], bit[cells.items[rows]])
-        found = occurrences(case.risked_tree, shelf, np.arange(len(block)))
-        _add_shelter(found, whole[block], room[block], _RATES, shelter)
+        offsets, rows = gather(purchases.offsets, baskets[block])
+        marked = Marked(offsets, purchases.items[rows], purchases.full[rows], bit[purchases.items[rows]])
+        found = occurrences(case.risked_tree, marked)
+        _add_shelter(found, whole[block], room[block], rates, shelter)
     near = np.flatnonzero(eligible & (shelter[:, -1] > 0))
-    capacity = (whole.sum() * (1 + _ROUNDING) - shelter[near] + np.outer(case.slack[near], _RATES)).min(
-        axis=1
-    )
-    excess = int(case.excess[secret])
-    tight = capacity < excess * (1 - _ROUNDING)
+    by_rate = whole.sum() * (1 + ROUNDING) - shelter[near] + np.outer(case.slack[near], rates)
+    capacity, excess = by_rate.min(axis=1), int(case.excess[secret])
+    tight = capacity < excess * (1 - ROUNDING)
     shared = np.bitwise_or.reduceat(bit[risked.items], risked.offsets[:-1])[near[tight]].astype(np.int64)
-    return Strain(excess, near[tight], shared, capacity[tight].astype(np.int64), len(items))
+    return Capacities(excess, near[tight], shared, capacity[tight].astype(np.int64), len(items))
 
 
-def _fewest_overloaded(strain: Strain, free: Bools, comparisons: int) -> int:
+def _fewest_overloaded(limits: Capacities, free: Bools, comparisons: int) -> int:
     """Branch and bound over boxes of charges. Stopped at any point, the least count of an open box is a bound."""
-    chosen = free[strain.itemsets]
-    capacity, excess = strain.capacity[chosen], strain.excess
-    masks, group = np.unique(strain.shared[chosen], return_inverse=True)
-    inside = masks >> np.arange(strain.length)[:, None] & 1
+    chosen = free[limits.itemsets]
+    capacity, excess = limits.capacity[chosen], limits.excess
+    masks, group = np.unique(limits.shared[chosen], return_inverse=True)
+    inside = masks >> np.arange(limits.length)[:, None] & 1
     if not inside.any(axis=1).all():
         return 0
 
@@ -94,16 +87,17 @@ def _fewest_overloaded(strain: Strain, free: Bools, comparisons: int) -> int:
         least = np.maximum(low @ inside, excess - high @ (1 - inside))
         return (least[:, group] > capacity).sum(axis=1)  # type: ignore[no-any-return]
 
-    corners = np.eye(strain.length, dtype=np.int64) * excess
+    corners = np.eye(limits.length, dtype=np.int64) * excess
     reached = int(overloaded(corners, corners).min())
-    low, high = np.zeros((1, strain.length), np.int64), np.full((1, strain.length), excess)
+    low, high = np.zeros((1, limits.length), np.int64), np.full((1, limits.length), excess)
     counts = overloaded(low, high)
-    batch = int(np.clip(comparisons // (2 * _ROUNDS * (len(capacity) + 2 * inside.size)), 1, 256))
-    for _ in range(_ROUNDS):
+    per_split = 2 * (len(capacity) + 2 * inside.size)
+    at_once = int(np.clip(comparisons // (tuned.SPLIT_ROUNDS * per_split), 1, tuned.MOST_SPLITS))
+    for _ in range(tuned.SPLIT_ROUNDS):
         order = np.argsort(counts, kind="stable")[: (counts < reached).sum()]
         if not len(order):
             break
-        split, rest = order[:batch], order[batch:]
+        split, rest = order[:at_once], order[at_once:]
         lows, highs = np.tile(low[split], (2, 1)), np.tile(high[split], (2, 1))
         rows, side = np.arange(len(split)), (high[split] - low[split]).argmax(axis=1)
         middle = (lows[rows, side] + highs[rows, side]) // 2
@@ -119,36 +113,33 @@ def _fewest_overloaded(strain: Strain, free: Bools, comparisons: int) -> int:
     return int(counts.min(initial=reached))
 
 
-def _unsigned(patterns: PatternSet, negative: Bools) -> Bools:
-    return ~np.logical_or.reduceat(negative[patterns.items], patterns.offsets[:-1])
-
-
 def lower_bound(case: Case) -> tuple[int, Bools]:
     """The bound, and which of the itemsets at risk are lost in every plan."""
     problem = case.problem
-    negative = np.zeros(case.cells.n_items, np.bool_)
-    negative[problem.lines.items[problem.lines.unit_utility < 0]] = True
-    eligible = _unsigned(case.risked, negative)
+    negative = problem.lines.items[problem.lines.unit_utility < 0]
+    eligible = ~case.risked.having(negative)
     doomed = eligible & (case.slack < 0)
-    usable = _unsigned(problem.sensitive, negative) & (problem.sensitive.lengths <= _MARKS)
-    usable &= (case.excess > 0) & (case.excess < 2**62 // _MARKS)
+    usable = ~problem.sensitive.having(negative) & (problem.sensitive.lengths <= MAX_VICTIMS)
+    usable &= (case.excess > 0) & (case.excess < MAX_TOTAL // MAX_VICTIMS)
     secrets = np.flatnonzero(usable)[np.argsort(-case.excess[usable], kind="stable")]
 
-    strains, allowance = [], max(_OCCURRENCES, min(int(case.crowd.sum()), 20 * len(case.cells.top)))
+    linear = min(int(case.n_others.sum()), tuned.BOUND_PER_PURCHASE * len(case.purchases.full))
+    studied, allowance = [], max(tuned.BOUND_OCCURRENCES, linear)
+    overhead = tuned.BOUND_PER_OTHER * case.risked.size + tuned.BOUND_PER_SECRET
     for secret in secrets:
-        cost = int(case.crowd[case.secrets.baskets(secret)].sum()) + 8 * case.risked.size + 20_000
+        cost = int(case.n_others[case.secrets.baskets(secret)].sum()) + overhead
         if cost > 2 * allowance:
             continue
         allowance -= cost
-        strain = _strain(case, secret, eligible & ~doomed)
-        doomed[strain.itemsets[strain.shared == 2**strain.length - 1]] = True
-        strains.append(strain)
+        limits = _capacities(case, secret, eligible & ~doomed)
+        doomed[limits.itemsets[limits.shared == 2**limits.length - 1]] = True
+        studied.append(limits)
 
-    bound, free = int(doomed.sum()), ~doomed
-    for strain in strains:
-        fewest = _fewest_overloaded(strain, free, _COMPARISONS // len(strains))
+    certain = bound = int(doomed.sum())
+    free = ~doomed
+    for limits in studied:
+        fewest = _fewest_overloaded(limits, free, tuned.COMPARISONS // len(studied))
         bound += fewest
         if fewest:
-            free[strain.itemsets] = False
-    certain = int(doomed.sum())
+            free[limits.itemsets] = False
     return max(bound, certain + relaxed_bound(case, ~doomed, bound - certain)), doomed

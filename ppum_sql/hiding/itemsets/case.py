@@ -3,107 +3,88 @@
 from __future__ import annotations
 
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
-from ppum_sql.hiding.itemsets.cells import Cells
-from ppum_sql.hiding.itemsets.tree import Shelf, Tree, losses, occurrences, tally
-from ppum_sql.hiding.problem import Problem
+from ppum_sql.hiding.itemsets.purchases import Purchases
+from ppum_sql.hiding.itemsets.tree import Marked, Totals, Tree, losses, occurrences, totals
+from ppum_sql.hiding.problem import Problem, Score
 from ppum_sql.kernels import kernel
-from ppum_sql.model.arrays import Bools, Int32s, Int64s, PatternSet, offsets_of, owners
-
-
-class Score(NamedTuple):
-    """What a plan costs, most important first, so that the lesser score is the better plan."""
-
-    exposed: int  # sensitive itemsets that are still high
-    excess: float  # their utility above the ceilings
-    broken: int  # protected itemsets lost
-    lost: int
-    removed: int
+from ppum_sql.model.arrays import Bools, Int32s, Int64s, PatternSet, grouped, owners
 
 
 @kernel
 def _locate(offsets: Int64s, items: Int32s, wanted: Int32s, baskets: Int64s) -> Int64s:
-    """The cells, shape (baskets, wanted), of ascending items that each of the baskets holds."""
+    """The purchases, shape (baskets, wanted), of ascending items that each of the baskets holds."""
     found = np.empty((len(baskets), len(wanted)), np.int64)
     for row in range(len(baskets)):
-        cell = offsets[baskets[row]]
+        purchase = offsets[baskets[row]]
         for column in range(len(wanted)):
-            while items[cell] != wanted[column]:
-                cell += 1
-            found[row, column] = cell
+            while items[purchase] != wanted[column]:
+                purchase += 1
+            found[row, column] = purchase
     return found
 
 
 class Holders:
     """The baskets that hold each of some itemsets."""
 
-    def __init__(self, cells: Cells, patterns: PatternSet) -> None:
-        self.cells, self.patterns = cells, patterns
-        self.tree = Tree.of(patterns, cells.n_items)
-        found = occurrences(self.tree, Shelf.of(cells, cells.top), np.arange(len(cells.offsets) - 1))
-        self.support = np.bincount(found.patterns, minlength=patterns.size)
-        self._offsets = offsets_of(self.support)
-        self._baskets = owners(found.offsets)[np.argsort(found.patterns, kind="stable")]
-
-    def items(self, index: int) -> Int32s:
-        return self.patterns.items[self.patterns.offsets[index] : self.patterns.offsets[index + 1]]
+    def __init__(self, purchases: Purchases, patterns: PatternSet) -> None:
+        self.purchases, self.patterns = purchases, patterns
+        self.tree = Tree.of(patterns, purchases.n_items)
+        found = occurrences(self.tree, Marked.of(purchases, purchases.full))
+        self._offsets, order = grouped(found.patterns, patterns.size)
+        self.support, self._baskets = np.diff(self._offsets), owners(found.offsets)[order]
 
     def baskets(self, index: int) -> Int64s:
         return self._baskets[self._offsets[index] : self._offsets[index + 1]]
 
     def grid(self, index: int) -> Int64s:
-        """One itemset's cells, with a row for each basket that holds it."""
-        return _locate(self.cells.offsets, self.cells.items, self.items(index), self.baskets(index))
+        """One itemset's purchases, with a row for each basket that holds it."""
+        wanted = self.patterns.items_of(index)
+        return _locate(self.purchases.offsets, self.purchases.items, wanted, self.baskets(index))
 
 
 class Case:
-    """A problem over cells. `ceilings` are the problem's, raised where fixed rows put them out of reach."""
+    """A problem over purchases. `ceilings` are the problem's, raised where fixed rows put them out of reach."""
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
-        self.cells = cells = Cells.of(problem.lines)
-        self.secrets = Holders(cells, problem.sensitive)
-        self.signed = bool((cells.ladder.unit_utility < 0).any())
+        self.purchases = purchases = Purchases.of(problem.lines)
+        self.secrets = Holders(purchases, problem.sensitive)
+        self.signed = bool((purchases.spare.unit_utility < 0).any())
         self.ceilings = problem.ceilings.copy()
-        self.open: Bools = np.zeros(len(cells.top), np.bool_)  # the cells that a plan may edit
+        self.is_victim: Bools = np.zeros(len(purchases.full), np.bool_)  # the purchases that a plan may edit
         # Only a negative utility lets an edit raise an itemset, so otherwise the low ones stay low.
         for secret in np.flatnonzero((problem.sensitive.utility > problem.ceilings) | self.signed).tolist():
             grid = self.secrets.grid(secret)
-            self.open[grid] = True
-            least = cells.floor[grid].sum(axis=1)
-            least[(least > 0) & cells.deletable[grid].any(axis=1)] = 0
+            self.is_victim[grid] = True
+            least = purchases.floor[grid].sum(axis=1)
+            least[(least > 0) & purchases.deletable[grid].any(axis=1)] = 0
             self.ceilings[secret] = max(self.ceilings[secret], least.sum())
-        self.open &= cells.deletable | (cells.floor < cells.top)
+        self.is_victim &= purchases.deletable | (purchases.floor < purchases.full)
         self.excess = problem.sensitive.utility - self.ceilings
 
     @cached_property
-    def _survey(self) -> tuple[Int64s, Int64s]:
-        """How many of the other itemsets each basket holds, and the most that each of them could lose."""
-        cells = self.cells
-        tree = Tree.of(self.problem.others, cells.n_items)
-        baskets = cells.baskets_of(self.open | self.signed)
-        worth = np.abs(self.problem.lines.units[cells.lines] * cells.ladder.unit_utility)
-        sums = tally(tree, Shelf.of(cells, np.add.reduceat(worth, cells.ladder.offsets[:-1])), baskets)
-        crowd = np.zeros(len(cells.offsets) - 1, np.int64)
-        crowd[baskets] = sums.held
-        return crowd, sums.utility
+    def _exposure(self) -> Totals:
+        """The others in the baskets with a victim. Their utility there is the most that they could lose."""
+        purchases, spare = self.purchases, self.purchases.spare
+        worth = np.abs(self.problem.lines.units[purchases.lines] * spare.unit_utility)
+        marked = Marked.of(purchases, np.add.reduceat(worth, spare.offsets[:-1]))
+        tree = Tree.of(self.problem.others, purchases.n_items)
+        return totals(tree, marked, purchases.baskets_of(self.is_victim | self.signed))
 
     @property
-    def crowd(self) -> Int64s:
-        """How many of the other itemsets each basket with an open cell holds."""
-        return self._survey[0]
+    def n_others(self) -> Int64s:
+        """How many of the other itemsets each basket with a victim holds."""
+        return self._exposure.counts
 
     @cached_property
     def at_risk(self) -> Int64s:
         """The other itemsets that a plan can leave below the threshold."""
         others, threshold = self.problem.others, self.problem.threshold
-        is_open = np.zeros(self.cells.n_items, np.bool_)
-        is_open[self.cells.items[self.open | self.signed]] = True
-        touched = np.logical_or.reduceat(is_open[others.items], others.offsets[:-1])
-        return np.flatnonzero(others.utility - self._survey[1] * touched < threshold)
+        touched = others.having(self.purchases.items[self.is_victim | self.signed])
+        return np.flatnonzero(others.utility - self._exposure.utility * touched < threshold)
 
     @cached_property
     def risked(self) -> PatternSet:
@@ -111,7 +92,7 @@ class Case:
 
     @cached_property
     def risked_tree(self) -> Tree:
-        return Tree.of(self.risked, self.cells.n_items)
+        return Tree.of(self.risked, self.purchases.n_items)
 
     @property
     def slack(self) -> Int64s:
@@ -119,27 +100,25 @@ class Case:
         return self.risked.utility - self.problem.threshold
 
     @property
-    def required(self) -> Bools:
-        return self.problem.required[self.at_risk]
+    def protected(self) -> Bools:
+        return self.problem.protected[self.at_risk]
 
     def overshoot(self, utility: Int64s) -> Int64s:
-        """How far a plan leaves each sensitive itemset above its ceiling."""
-        return np.maximum(self.excess - losses(self.secrets.tree, self.cells, utility), 0)
+        """How far a plan leaves each secret above its ceiling."""
+        return np.maximum(self.excess - losses(self.secrets.tree, self.purchases, utility), 0)
 
-    def score(self, utility: Int64s, removed: int | None = None) -> Score:
+    def score(self, utility: Int64s) -> Score:
         over = self.overshoot(utility)
-        lost = losses(self.risked_tree, self.cells, utility) > self.slack
+        lost = losses(self.risked_tree, self.purchases, utility) > self.slack
         return Score(
             exposed=int(((over > 0) & (self.ceilings + over >= self.problem.threshold)).sum()),
             excess=float(over.sum(dtype=np.float64)),
-            broken=int((lost & self.required).sum()),
+            broken=int((lost & self.protected).sum()),
             lost=int(lost.sum()),
-            removed=self.cells.removed(utility) if removed is None else removed,
+            removed=self.purchases.removed(utility),
         )
 
     def score_units(self, units: Int64s) -> Score:
         """The score of a plan that is given line by line."""
-        lines = self.problem.lines
-        return self.score(
-            self.cells.utility(units), int(np.abs((lines.units - units) * lines.unit_utility).sum())
-        )
+        removed = np.abs((self.problem.lines.units - units) * self.problem.lines.unit_utility).sum()
+        return self.score(self.purchases.utility(units))._replace(removed=int(removed))

@@ -7,13 +7,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ppum_sql.hiding.itemsets.cells import GONE, Cells
-from ppum_sql.hiding.itemsets.tasks import run_tasks
-from ppum_sql.hiding.prefixes import prefixes
-from ppum_sql.kernels import atomic_load, cores, kernel
-from ppum_sql.model.arrays import Int32s, Int64s, PatternSet, offsets_of, owners
+from ppum_sql.hiding.itemsets.purchases import GONE, Purchases
+from ppum_sql.hiding.prefixes import in_parts, prefixes
+from ppum_sql.kernels import atomic_load, kernel, u32, u64
+from ppum_sql.model.arrays import Int32s, Int64s, Lines, PatternSet, offsets_of, owners
+from ppum_sql.model.kind import Measure
 
 Masks = NDArray[np.uint32]
+
+_NODES_WALKED = 2000  # a guess at how much of a large tree one basket reaches
 
 
 class Tree(NamedTuple):
@@ -45,128 +47,134 @@ class Tree(NamedTuple):
         return cls(roots, children, items, ends, patterns.size)
 
 
-class Shelf(NamedTuple):
-    """Baskets as the walk reads them. It reports only occurrences that hold a marked cell."""
+class Marked(NamedTuple):
+    """Baskets as the walk reads them. It reports only occurrences that hold a marked purchase."""
 
     offsets: Int64s
     items: Int32s
-    utility: Int64s  # `GONE` for a deleted cell
+    utility: Int64s  # `GONE` for a deleted purchase
     marks: Masks
 
     @classmethod
-    def of(cls, cells: Cells, utility: Int64s, marks: NDArray[np.generic] | None = None) -> Shelf:
-        """Without `marks`, every cell is marked."""
+    def of(cls, purchases: Purchases, utility: Int64s, marks: NDArray[np.generic] | None = None) -> Marked:
+        """Without `marks`, every purchase is marked."""
         masks = np.ones(len(utility), np.uint32) if marks is None else marks.astype(np.uint32, copy=False)
-        return cls(cells.offsets, cells.items, utility, masks)
+        return cls(purchases.offsets, purchases.items, utility, masks)
 
 
 class Occurrences(NamedTuple):
-    """The itemsets in the n-th walked basket are entries `offsets[n]:offsets[n + 1]`."""
+    """The itemsets in basket b are entries `offsets[b]:offsets[b + 1]`."""
 
     offsets: Int64s
     patterns: Int32s
     utility: Int64s
-    marks: Masks  # the union of its cells' marks
+    marks: Masks  # the union of its purchases' marks
 
 
-class Tally(NamedTuple):
+class Totals(NamedTuple):
     """Sums over the occurrences in the walked baskets."""
 
     utility: Int64s  # of each itemset
     support: Int64s  # of each itemset
-    held: Int64s  # how many itemsets each basket holds
+    counts: Int64s  # how many itemsets each basket holds
 
 
 @kernel
-def _walk(tree: Tree, shelf: Shelf, baskets: Int64s, sums: Tally, found: Occurrences, stop: Int64s) -> None:
+def _walk(
+    tree: Tree, marked: Marked, baskets: Int64s, sums: Totals, found: Occurrences, stop: Int64s
+) -> None:
     """Add the baskets' occurrences to `sums`, and list them in `found` unless its offsets are empty.
 
     The queue holds the nodes whose whole path lies in the basket, each once, so it cannot outgrow the tree.
-    `cell_of` holds -1 for every item between baskets.
+    `purchase_of` holds -1 for every item between baskets.
     """
-    cell_of = np.full(len(tree.roots), -1, np.int64)
+    purchase_of = np.full(len(tree.roots), -1, np.int64)
     nodes = np.empty(len(tree.items), np.int64)
     utility = np.empty(len(tree.items), np.int64)
     marks = np.empty(len(tree.items), np.uint32)
     listing = len(found.offsets) > 0
-    for index in range(len(baskets)):
+    for basket in baskets:
         if atomic_load(stop, 0):
             return
-        first, last = shelf.offsets[baskets[index]], shelf.offsets[baskets[index] + 1]
+        first, last = marked.offsets[basket], marked.offsets[basket + 1]
         tail = 0
-        for cell in range(first, last):
-            if shelf.utility[cell] != GONE:
-                cell_of[shelf.items[cell]] = cell
-                root = tree.roots[shelf.items[cell]]
+        for purchase in range(first, last):
+            if marked.utility[purchase] != GONE:
+                purchase_of[marked.items[purchase]] = purchase
+                root = tree.roots[marked.items[purchase]]
                 if root >= 0:
-                    nodes[tail], utility[tail], marks[tail] = root, shelf.utility[cell], shelf.marks[cell]
+                    nodes[tail] = root
+                    utility[tail], marks[tail] = marked.utility[purchase], marked.marks[purchase]
                     tail += 1
-        head = held = 0
+        head = count = 0
         while head < tail:
             node, value, mark = nodes[head], utility[head], marks[head]
             head += 1
             for child in range(tree.children[node], tree.children[node + 1]):
-                cell = cell_of[np.uint32(tree.items[np.uint64(child)])]
-                if cell >= 0:
-                    nodes[tail] = child
-                    utility[tail], marks[tail] = value + shelf.utility[cell], mark | shelf.marks[cell]
+                purchase = purchase_of[u32(tree.items[u64(child)])]
+                if purchase >= 0:
+                    nodes[tail], utility[tail] = child, value + marked.utility[purchase]
+                    marks[tail] = mark | marked.marks[purchase]
                     tail += 1
             pattern = tree.patterns[node]
             if pattern >= 0 and mark:
                 sums.utility[pattern] += value
                 sums.support[pattern] += 1
                 if listing:
-                    at = found.offsets[index] + held
+                    at = found.offsets[basket] + count
                     found.patterns[at], found.utility[at], found.marks[at] = pattern, value, mark
-                held += 1
-        sums.held[index] = held
-        for cell in range(first, last):
-            cell_of[shelf.items[cell]] = -1
+                count += 1
+        sums.counts[basket] = count
+        for purchase in range(first, last):
+            purchase_of[marked.items[purchase]] = -1
 
 
 def _room_for(offsets: Int64s, count: int) -> Occurrences:
-    return Occurrences(
-        offsets, np.empty(count, np.int32), np.empty(count, np.int64), np.empty(count, np.uint32)
-    )
+    return Occurrences(offsets, *(np.empty(count, dtype) for dtype in ("i4", "i8", "u4")))
 
 
-def _walk_all(tree: Tree, shelf: Shelf, baskets: Int64s, found: Occurrences) -> Tally:
-    steps = len(baskets) * min(len(tree.items), 2000)
-    parts = cores() if steps > 1_000_000 else 1
-    held = np.zeros(len(baskets), np.int64)
+def totals(
+    tree: Tree, marked: Marked, baskets: Int64s | None = None, into: Occurrences | None = None
+) -> Totals:
+    """Sum the occurrences in the given baskets, or in all. `into` has room to list them."""
+    counts, found = np.zeros(len(marked.offsets) - 1, np.int64), into or _room_for(np.zeros(0, np.int64), 0)
+    baskets = np.arange(len(counts)) if baskets is None else baskets
 
-    def task(part: int, stop: Int64s) -> Tally:
-        mine = baskets[part::parts].copy()
-        sums = Tally(np.zeros(tree.size, np.int64), np.zeros(tree.size, np.int64), np.zeros_like(mine))
-        _walk(tree, shelf, mine, sums, found._replace(offsets=found.offsets[part::parts].copy()), stop)
-        held[part::parts] = sums.held
+    def work(mine: Int64s, stop: Int64s) -> Totals:
+        sums = Totals(np.zeros(tree.size, np.int64), np.zeros(tree.size, np.int64), counts)
+        _walk(tree, marked, mine, sums, found, stop)
         return sums
 
-    total, *rest = run_tasks(task, parts, steps)
+    total, *rest = in_parts(work, baskets, len(baskets) * min(len(tree.items), _NODES_WALKED))
     for sums in rest:
         total.utility[:] += sums.utility
         total.support[:] += sums.support
-    return total._replace(held=held)
+    return total
 
 
-def tally(tree: Tree, shelf: Shelf, baskets: Int64s) -> Tally:
-    """Sum the occurrences in the given baskets."""
-    return _walk_all(tree, shelf, baskets, _room_for(np.zeros(0, np.int64), 0))
-
-
-def occurrences(tree: Tree, shelf: Shelf, baskets: Int64s, held: Int64s | None = None) -> Occurrences:
-    """List the occurrences in the given baskets. `held`, from an earlier tally, saves counting them."""
-    offsets = offsets_of(tally(tree, shelf, baskets).held if held is None else held)
+def occurrences(tree: Tree, marked: Marked) -> Occurrences:
+    """List the occurrences in every basket."""
+    offsets = offsets_of(totals(tree, marked).counts)
     found = _room_for(offsets, offsets[-1])
-    _walk_all(tree, shelf, baskets, found)
+    totals(tree, marked, into=found)
     return found
 
 
-def losses(tree: Tree, cells: Cells, utility: Int64s) -> Int64s:
-    """How much each itemset loses when the cells get the given utilities."""
-    edited = utility != cells.top
-    baskets = cells.baskets_of(edited)
-    before = Shelf.of(cells, cells.top, edited)
-    return (
-        tally(tree, before, baskets).utility - tally(tree, before._replace(utility=utility), baskets).utility
-    )
+def losses(tree: Tree, purchases: Purchases, utility: Int64s) -> Int64s:
+    """How much each itemset loses when the purchases get the given utilities."""
+    edited = utility != purchases.full
+    baskets = purchases.baskets_of(edited)
+    before, after = Marked.of(purchases, purchases.full, edited), Marked.of(purchases, utility, edited)
+    return totals(tree, before, baskets).utility - totals(tree, after, baskets).utility
+
+
+def utilities(_: Measure, lines: Lines, patterns: PatternSet) -> Int64s:
+    purchases = Purchases.of(lines)
+    return totals(Tree.of(patterns, lines.n_items), Marked.of(purchases, purchases.full)).utility
+
+
+def containments(inner: PatternSet, outer: PatternSet) -> Int64s:
+    n_items, rows = 1 + int(max(inner.items.max(initial=0), outer.items.max(initial=0))), len(outer.items)
+    as_baskets = Marked(outer.offsets, outer.items, np.zeros(rows, np.int64), np.ones(rows, np.uint32))
+    found = occurrences(Tree.of(inner, n_items), as_baskets)
+    return np.column_stack([found.patterns, owners(found.offsets)])

@@ -5,24 +5,21 @@ from __future__ import annotations
 import numpy as np
 
 from ppum_sql.hiding.problem import Problem
-from ppum_sql.hiding.sequences.census import Census, containments, sharing
-from ppum_sql.hiding.sequences.editing import Editor
+from ppum_sql.hiding.sequences import tuning as tuned
+from ppum_sql.hiding.sequences.greedy import Editor
+from ppum_sql.hiding.sequences.tree import Tree, containments, occurrences, totals
 from ppum_sql.model.arrays import Bools, Int32s, Int64s, PatternSet, gather, owners
-
-_SECRETS_STUDIED, _ENTRIES_STUDIED = 200, 50_000_000
-_HOLDINGS_STUDIED = 2_000_000
 
 
 def _largest_excesses(problem: Problem, editor: Editor) -> list[int]:
     """The secrets worth studying one by one, few enough to take a small share of the run."""
     entries = 1 + len(problem.others.items) + len(editor.table.items)
-    order = np.argsort(-editor.excess, kind="stable")[
-        : min(1 + _ENTRIES_STUDIED // entries, _SECRETS_STUDIED)
-    ]
+    count = min(1 + tuned.ENTRIES_STUDIED // entries, tuned.SECRETS_STUDIED)
+    order = np.argsort(-editor.excess, kind="stable")[:count]
     return [int(secret) for secret in order[editor.excess[order] > 0]]
 
 
-def find_doomed(problem: Problem, editor: Editor) -> Bools:
+def _doomed(problem: Problem, editor: Editor) -> Bools:
     """The others that end low under every plan that meets the ceilings.
 
     Edits raise nothing unless a utility is negative. A supersequence has at most a secret's support. Its
@@ -37,14 +34,13 @@ def find_doomed(problem: Problem, editor: Editor) -> Bools:
         doomed[outer[ceilings[inner] < problem.threshold]] = True
         return doomed
     for secret in _largest_excesses(problem, editor):
-        own = secrets.items[secrets.offsets[secret] : secrets.offsets[secret + 1]]
+        own = secrets.items_of(secret)
         members = outer[inner == secret]
         if len(members) and not np.isin(own, negative).any():
             supersets = others.take(members)
-            further = table._replace(
-                unit_utility=np.where(np.isin(table.items, own), 0, np.maximum(table.unit_utility, 0))
-            )
-            extra = Census(supersets).totals(further, editor.sequence_of[editor.pairs_of(secret)])
+            further = np.where(np.isin(table.items, own), 0, np.maximum(table.unit_utility, 0))
+            sequences = editor.sequence_of[editor.occurrences_of(secret)]
+            extra = totals(Tree.of(supersets), table._replace(unit_utility=further), sequences)
             shared = np.bincount(owners(supersets.offsets)[np.isin(supersets.items, own)])
             doomed[members[(shared == len(own)) & (extra < problem.threshold - ceilings[secret])]] = True
     return doomed
@@ -73,15 +69,15 @@ def _groups(patterns: PatternSet, freedom: list[int], items: Int32s, need: int) 
 
 def _plain_worth(editor: Editor, secret: int, own: Int32s) -> Int64s:
     """By sequence: the secret's worth if the sequence has each of its items on one line only, else 0."""
-    table, pairs = editor.table, editor.pairs_of(secret)
-    offsets, lines = gather(table.offsets, editor.sequence_of[pairs])
-    plain = pairs[np.add.reduceat(np.isin(table.items[lines], own), offsets[:-1]) == len(own)]
+    table, mine = editor.table, editor.occurrences_of(secret)
+    offsets, lines = gather(table.offsets, editor.sequence_of[mine])
+    plain = mine[np.add.reduceat(np.isin(table.items[lines], own), offsets[:-1]) == len(own)]
     worth = np.zeros(len(table.offsets) - 1, np.int64)
-    worth[editor.sequence_of[plain]] = editor.held.values[plain]
+    worth[editor.sequence_of[plain]] = editor.found.values[plain]
     return worth
 
 
-def count_conflicts(problem: Problem, editor: Editor, doomed: Bools) -> int:
+def _conflicts(problem: Problem, editor: Editor, doomed: Bools) -> int:
     """How many disjoint groups of the remaining others must each lose a member. No utility may be negative.
 
     Where a secret's items have one line each, every pattern with one of them relies on that line. Take
@@ -94,20 +90,25 @@ def count_conflicts(problem: Problem, editor: Editor, doomed: Bools) -> int:
         return 0
     free, slack, conflicts = ~doomed, others.utility - problem.threshold, 0
     for secret in _largest_excesses(problem, editor):
-        own = np.unique(secrets.items[secrets.offsets[secret] : secrets.offsets[secret + 1]])
+        own = np.unique(secrets.items_of(secret))
         worth = _plain_worth(editor, secret, own)
-        plain, elsewhere = (
-            np.flatnonzero(worth),
-            editor.held.values[editor.pairs_of(secret)].sum() - worth.sum(),
-        )
-        need = int(editor.excess[secret] - elsewhere)
-        members = np.flatnonzero(free & sharing(others, own) & (slack < need))
-        members = members[np.argsort(slack[members], kind="stable")[: _HOLDINGS_STUDIED // (1 + len(plain))]]
-        held, freedom = Census(others.take(members)).holdings(table, plain), slack[members] + worth.sum()
-        np.subtract.at(freedom, held.patterns, np.minimum(held.values, worth[owners(held.offsets)]))
+        elsewhere = editor.found.values[editor.occurrences_of(secret)].sum() - worth.sum()
+        plain, need = np.flatnonzero(worth), int(editor.excess[secret] - elsewhere)
+        members = np.flatnonzero(free & others.having(own) & (slack < need))
+        most = tuned.OCCURRENCES_STUDIED // (1 + len(plain))
+        members = members[np.argsort(slack[members], kind="stable")[:most]]
+        found = occurrences(Tree.of(others.take(members)), table, plain)
+        freedom = slack[members] + worth.sum()
+        np.subtract.at(freedom, found.patterns, np.minimum(found.values, worth[owners(found.offsets)]))
         order = np.argsort(-freedom, kind="stable")
         order = order[freedom[order] < need]
         for group in _groups(others.take(members[order]), freedom[order].tolist(), own, need):
             free[members[order[group]]] = False
             conflicts += 1
     return conflicts
+
+
+def lower_bound(problem: Problem, editor: Editor) -> tuple[int, Bools]:
+    """The bound, and which of the others are lost in every plan."""
+    doomed = _doomed(problem, editor)
+    return int(doomed.sum()) + _conflicts(problem, editor, doomed), doomed

@@ -1,85 +1,71 @@
-"""One run of annealing, from no edits to a plan.
+"""Runs of annealing, each from no edits to a plan.
 
-As it cools, the others' steps sharpen: at first every pattern resists a little, and at last only those
-that can still be saved. Each constraint's price drifts until it is just met, and its kink ends up rigid.
+As a chain cools, the soft penalties sharpen: at first every pattern resists a little, and at last only those
+that can still be saved. Each hard pattern's price drifts until it is just met, and its kink ends up rigid.
 """
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 import numpy as np
 
-from ppum_sql.hiding.sequences.accounts import MARGIN, SCALE, WEIGHT, Books, Climate, Mirror
-from ppum_sql.hiding.sequences.annealing import Proposals, sweep
-from ppum_sql.hiding.sequences.landscape import Landscape
+from ppum_sql.hiding.sequences import tuning as tuned
+from ppum_sql.hiding.sequences.batch import Batch
 from ppum_sql.hiding.sequences.matching import Matcher
 from ppum_sql.hiding.sequences.moves import apply_moves
-from ppum_sql.model.arrays import Int64s, offsets_of
-
-_LAST_HEAT = 0.01
-_FIRST_WIDTH, _LAST_WIDTH = 0.6, 0.3  # of the secrets' mean excess; of one sequence
-_FIRST_TOLL, _LAST_TOLL = 0.03, 0.003
-_CURVE = 0.3
-_KINK_STARTS, _FIRST_KINK, _LAST_KINK = 0.7, 0.05, 100.0
-_FIRST_PRICE, _PRICE_RANGE, _PRICE_DRIFT = 0.3, (1e-4, 1e5), 15.0
-_FEWEST_SWEEPS = 25
-
-
-class Schedule(NamedTuple):
-    """A chain cools over `sweeps`, or sooner if it would read more than `reads` effects."""
-
-    seed: tuple[int, int]
-    heat: float
-    sweeps: float
-    reads: float
+from ppum_sql.hiding.sequences.penalties import Prices, Scratch, State
+from ppum_sql.hiding.sequences.sweep import Proposals, sweep
+from ppum_sql.kernels import run_tasks
+from ppum_sql.model.arrays import Int64s, grouped
+from ppum_sql.model.tuning import Tuning
+from ppum_sql.progress import stage
 
 
 def _between(first: float, last: float, share: float) -> float:
     return float(first * (last / first) ** share)
 
 
-def _open_books(land: Landscape) -> Books:
-    accounts, values = np.ones((land.patterns.size, WEIGHT + 1)), land.model.held.values.astype(np.float64)
-    accounts[:, MARGIN], accounts[:, SCALE] = land.margins, land.scales
-    accounts[: land.model.constraints, WEIGHT] = _FIRST_PRICE
-    kills = np.zeros(len(values), np.int32)
-    return Books(
-        np.zeros(len(land.steps)), kills, np.zeros_like(values), values, accounts, np.zeros(1, np.int64)
-    )
+def search(batch: Batch, tuning: Tuning) -> list[Int64s]:
+    """The units that each chain ends at, on any number of cores. They may just miss a ceiling."""
+    table, objective = batch.table, batch.objective
+    moves, n_hard = objective.moves, objective.n_hard
+    if not len(moves.secret):
+        return []
+    heats = tuned.HEATS[: tuned.LARGE_CHAINS] if len(moves.occurrences) > tuned.LARGE else tuned.HEATS
+    sweeps = tuning.effort * min(tuned.SWEEPS, tuned.SWEEPS_PER_MOVE * len(moves.secret))
+    budget, times = tuning.effort * tuned.STEPS / len(heats), [0.0] * len(heats)
+    needs = np.maximum(batch.margins[:n_hard] * batch.scales[:n_hard], 1)  # in sequences
+    need = float(needs[batch.scales[:n_hard] > 0].mean())
 
+    def anneal(chain: int, stop: Int64s) -> Int64s:
+        """Cool over `sweeps`, or sooner if that would exceed the budget. Time goes from 0 to 1."""
+        random = np.random.default_rng((tuning.seed or 0, chain))
+        state = State.untouched(objective, batch.margins, batch.scales)
+        hard, soft = np.split(state.patterns, [n_hard])
+        matcher = Matcher.of(table, batch.patterns)
+        scratch = Scratch(table.having(table.units), table.units, matcher, batch.patterns, batch.masks)
+        wake, draws = np.zeros_like(moves.secret), random.integers(2**62, size=1)
+        proposals = Proposals(batch.n_levels, *grouped(moves.secret), wake, draws)
+        shuffled = np.argsort(random.permutation(len(table.offsets))[moves.sequence], kind="stable")
+        orders, number = (shuffled, shuffled[::-1].copy(), np.arange(len(shuffled))), 0
+        while not stop[0]:
+            time = times[chain]
+            late = max(time - tuned.KINK_STARTS, 0) / (1 - tuned.KINK_STARTS)
+            blur = _between(max(tuned.FIRST_BLUR * need, 1), tuned.LAST_BLUR, time)
+            soft["scale"], state.steps[0] = batch.scales[n_hard:] / blur, 0
+            heat = _between(heats[chain], tuned.LAST_HEAT, time)
+            removal = _between(tuned.FIRST_REMOVAL, tuned.LAST_REMOVAL, late)
+            kink = _between(tuned.FIRST_KINK, tuned.LAST_KINK, late**2) if late else 0.0
+            prices = Prices(number, heat, removal, tuned.CURVE / need**0.5, kink)
+            sweep(objective, state, scratch, proposals, prices, orders[number % len(orders)], stop)
+            if time == 1:
+                break
+            step = min(max(1 / sweeps, state.steps[0] / budget), 1 / tuned.FEWEST_SWEEPS)
+            pull = np.clip(hard["margin"] * hard["scale"] / np.sqrt(needs), *tuned.PULL_RANGE)
+            drifted = hard["weight"] * np.exp(tuned.PRICE_DRIFT * step * pull)
+            hard["weight"] = np.clip(drifted, *tuned.PRICE_RANGE)
+            number, times[chain] = number + 1, min(time + step, 1.0)
+        apply_moves(moves, state.levels, table.units, scratch.table.units, 0, len(state.levels))
+        return scratch.table.units
 
-def anneal(land: Landscape, schedule: Schedule, progress: list[float], stop: Int64s) -> Int64s:
-    """The units that a chain ends at; they may just miss a ceiling. Each sweep adds its share to `progress`."""
-    table, model, moves, fixed = land.table, land.model, land.model.moves, land.model.constraints
-    random, books = np.random.default_rng(schedule.seed), _open_books(land)
-    mirror = Mirror(
-        table.having(table.units), table.units, Matcher.of(table, land.patterns), land.patterns, land.masks
-    )
-    rivals = np.argsort(moves.secret, kind="stable"), offsets_of(np.bincount(moves.secret))
-    proposals = Proposals(land.steps, *rivals, np.zeros_like(moves.secret), random.integers(2**62, size=1))
-    shuffled = np.argsort(random.permutation(len(table.offsets))[moves.sequence], kind="stable")
-    orders, accounts = (shuffled, shuffled[::-1].copy(), np.arange(len(shuffled))), books.accounts
-    needs = np.maximum(land.margins[:fixed] * land.scales[:fixed], 1)
-    need = float(needs[land.scales[:fixed] > 0].mean())
-    number, time = 0, 0.0
-    while not stop[0]:
-        accounts[fixed:, SCALE] = land.scales[fixed:] / _between(
-            max(_FIRST_WIDTH * need, 1), _LAST_WIDTH, time
-        )
-        late = max(time - _KINK_STARTS, 0) / (1 - _KINK_STARTS)
-        kink = _between(_FIRST_KINK, _LAST_KINK, late**2) if late else 0.0
-        heat, toll = _between(schedule.heat, _LAST_HEAT, time), _between(_FIRST_TOLL, _LAST_TOLL, late)
-        books.reads[0] = 0
-        climate = Climate(number, heat, toll, _CURVE / need**0.5, kink)
-        sweep(model, books, mirror, proposals, climate, orders[number % len(orders)], stop)
-        if time == 1:
-            break
-        step = min(max(1 / schedule.sweeps, books.reads[0] / schedule.reads), 1 / _FEWEST_SWEEPS)
-        strain = np.clip(accounts[:fixed, MARGIN] * accounts[:fixed, SCALE] / np.sqrt(needs), -1, 2)
-        prices = accounts[:fixed, WEIGHT] * np.exp(_PRICE_DRIFT * step * strain)
-        accounts[:fixed, WEIGHT] = np.clip(prices, *_PRICE_RANGE)
-        number, time = number + 1, min(time + step, 1.0)
-        progress[0] += step
-    apply_moves(moves, books.levels, table.units, mirror.table.units, 0, len(books.levels))
-    return mirror.table.units
+    with stage("Searching for better edits", len(heats)) as progress:
+        return run_tasks(anneal, len(heats), tick=lambda: setattr(progress, "done", sum(times)))

@@ -6,15 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ppum_sql.kernels import bare_inner, inlined
-from ppum_sql.mining.sequences.casts import i64, u64
+from ppum_sql.kernels import bare_inner, i64, inlined, u64
 from ppum_sql.model.arrays import Bools, Int32s, Int64s, Lines, PatternSet, owners
-from ppum_sql.model.kind import Kind
+from ppum_sql.model.kind import Measure
 
 LOWEST = -(2**63)
 
 
-class Table(NamedTuple):
+class SortedLines(NamedTuple):
     """Lines ordered by (sequence, item, element), so that an item's lines in a sequence form a run."""
 
     offsets: Int64s
@@ -23,14 +22,14 @@ class Table(NamedTuple):
     units: Int64s
     unit_utility: Int64s
     editable: Bools
-    run_end: Int64s
+    run_end: Int64s  # by line: where its run stops
     origin: Int64s  # each line's index in `Lines`
     n_items: int
     longest_run: int
     by_support: bool
 
     @classmethod
-    def of(cls, kind: Kind, lines: Lines, units: Int64s) -> Table:
+    def of(cls, measure: Measure, lines: Lines) -> SortedLines:
         keys = owners(lines.offsets) * lines.n_items + lines.items
         origin = np.argsort(keys, kind="stable")
         ends = np.flatnonzero(np.diff(keys[origin], append=-1)) + 1
@@ -39,17 +38,17 @@ class Table(NamedTuple):
             lines.offsets,
             lines.items[origin],
             lines.elements[origin],
-            units[origin],
+            lines.units[origin],
             lines.unit_utility[origin],
             lines.editable[origin],
             np.repeat(ends, lengths),
             origin,
             int(lines.n_items),
             int(lengths.max(initial=1)),
-            kind == Kind.FREQUENT_SEQUENCES,
+            measure is Measure.SUPPORT,
         )
 
-    def having(self, units: Int64s) -> Table:
+    def having(self, units: Int64s) -> SortedLines:
         """The same lines with a private copy of these units."""
         return self._replace(units=units.copy())
 
@@ -67,7 +66,7 @@ class Matcher(NamedTuple):
     values: Int64s
 
     @classmethod
-    def of(cls, table: Table, patterns: PatternSet) -> Matcher:
+    def of(cls, table: SortedLines, patterns: PatternSet) -> Matcher:
         room = 1 + table.longest_run * int(patterns.lengths.max(initial=1))
         elements, values = np.empty(room, np.int32), np.empty(room, np.int64)
         elements[0], values[0] = -1, 0
@@ -76,7 +75,7 @@ class Matcher(NamedTuple):
 
 
 @bare_inner
-def open_sequence(table: Table, matcher: Matcher, sequence: int) -> None:
+def open_sequence(table: SortedLines, matcher: Matcher, sequence: int) -> None:
     line, end = table.offsets[sequence], table.offsets[sequence + 1]
     matcher.span[0], matcher.span[1] = line, end
     while line < end:
@@ -85,7 +84,7 @@ def open_sequence(table: Table, matcher: Matcher, sequence: int) -> None:
 
 
 @inlined
-def run_of(table: Table, matcher: Matcher, item: int) -> tuple[int, int]:
+def run_of(table: SortedLines, matcher: Matcher, item: int) -> tuple[int, int]:
     """The range of the item's lines in the open sequence, deleted ones included."""
     line = matcher.runs[u64(item)]
     if matcher.span[0] <= line < matcher.span[1]:
@@ -101,7 +100,7 @@ def code_at(patterns: PatternSet, pattern: int, entry: int) -> int:
 
 
 @inlined
-def advance(table: Table, matcher: Matcher, low: int, high: int, code: int) -> tuple[int, int]:
+def advance(table: SortedLines, matcher: Matcher, low: int, high: int, code: int) -> tuple[int, int]:
     """Extend the prefix with the ends `low:high`, writing the new ends from `high` on.
 
     Returns where they stop, and their best utility.
@@ -125,11 +124,11 @@ def advance(table: Table, matcher: Matcher, low: int, high: int, code: int) -> t
             matcher.elements[top], matcher.values[top] = element, start + utility
             best = max(best, start + utility)
             top += one
-    return (i64(top)), 1 if table.by_support else best
+    return i64(top), 1 if table.by_support else best
 
 
 @bare_inner
-def best_occurrence(table: Table, matcher: Matcher, patterns: PatternSet, pattern: int) -> int:
+def best_occurrence(table: SortedLines, matcher: Matcher, patterns: PatternSet, pattern: int) -> int:
     """The pattern's utility in the open sequence (by support, 1), or LOWEST if it does not occur."""
     low, high, best = i64(0), i64(1), 0
     for entry in range(patterns.offsets[pattern], patterns.offsets[pattern + 1]):
@@ -141,7 +140,7 @@ def best_occurrence(table: Table, matcher: Matcher, patterns: PatternSet, patter
 
 
 @bare_inner
-def worth(table: Table, matcher: Matcher, patterns: PatternSet, pattern: int) -> int:
+def worth(table: SortedLines, matcher: Matcher, patterns: PatternSet, pattern: int) -> int:
     """What the open sequence adds to the pattern's total."""
     best = best_occurrence(table, matcher, patterns, pattern)
     return 0 if best == LOWEST else best

@@ -2,35 +2,42 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ppum_sql.hiding.sequences.census import Holdings, spread
-from ppum_sql.hiding.sequences.cutting import Cutter, cut, lower_item
-from ppum_sql.hiding.sequences.editing import Editor
-from ppum_sql.hiding.sequences.matching import LOWEST, Table, best_occurrence, open_sequence, run_of, worth
-from ppum_sql.kernels import atomic_load, bare_inner, bare_kernel
-from ppum_sql.mining.sequences.casts import flag, i64, u64
-from ppum_sql.model.arrays import Floats, Int32s, Int64s, PatternSet, offsets_of, owners
+from ppum_sql.hiding.prefixes import in_parts
+from ppum_sql.hiding.sequences import tuning as tuned
+from ppum_sql.hiding.sequences.breaking import Breaker, break_pattern, lower_item
+from ppum_sql.hiding.sequences.greedy import Editor
+from ppum_sql.hiding.sequences.matching import (
+    LOWEST,
+    SortedLines,
+    best_occurrence,
+    open_sequence,
+    run_of,
+    worth,
+)
+from ppum_sql.hiding.sequences.tree import Occurrences
+from ppum_sql.kernels import atomic_load, bare_inner, bare_kernel, flag, i64, u64
+from ppum_sql.model.arrays import Floats, Int32s, Int64s, PatternSet, Records, offsets_of, owners
 
-SEQUENCE, SECRET, ENTRY, WAY, DIGEST, EDITS, GAIN, MASK, TOUCHES = range(9)
-"""The columns of a table of trials. The first four say what to try, and `_probe` fills in the rest."""
+_ASKED, _FOUND = ("sequence", "secret", "entry", "way"), ("digest", "edits", "gain", "mask", "touches")
+_TRIAL = np.dtype([(name, "i8") for name in _ASKED + _FOUND])
+"""A move to try: a `way` to lower a `secret` in a `sequence`, at one `entry` of the secret. `_probe` finds the
+rest: a `digest` and count of its `edits`, its `gain` and `mask` as in `Moves`, and the occurrences it `touches`."""
 
-_CUT_ITEM, _SHAVE_ITEM, _ONE_LINE, _CUT_FEWEST = 0, 1, 2, 8
-_MIXED_CUTS = 6
-_AVOIDED = 1000.0
-_ITEMS_TRIED = 12
-_PAIRS_PER_BATCH = 50_000
+_BREAK_AT_ITEM, _LOWER_ITEM, _ONE_LINE, _BREAK_FEWEST = 0, 1, 2, 8
 
 
 class Moves(NamedTuple):
     """Move m lowers the lines `lines[edits[m]:edits[m + 1]]` of one sequence by `drops`; sequences ascend.
 
-    It changes the holdings `pairs[effects[m]:effects[m + 1]]`, each by losing `amounts`, which is infinite
-    where no occurrence is left.
+    It changes `occurrences[effects[m]:effects[m + 1]]`, each by losing `amounts`, which is infinite
+    where the occurrence ends.
     """
 
+    starts: Int64s  # sequence s has the moves `starts[s]:starts[s + 1]`
     sequence: Int64s
     secret: Int64s  # the one that it was made for
     gains: Int64s  # what it takes from that secret
@@ -39,8 +46,25 @@ class Moves(NamedTuple):
     lines: Int64s
     drops: Int64s
     effects: Int64s
-    pairs: Int32s
+    occurrences: Int32s
     amounts: Floats
+
+
+class Watched(NamedTuple):
+    """The patterns on which a move's effects are recorded."""
+
+    patterns: PatternSet  # the secrets, then the others
+    bits: Int64s  # by item: one bit if some secret has it, else 0
+    found: Occurrences
+    masks: Int64s  # by occurrence: the bits of its pattern's items
+
+
+class _Prober(NamedTuple):
+    """One thread's scratch. `table` has its own units, which equal `original` between trials."""
+
+    table: SortedLines
+    original: Int64s
+    breaker: Breaker
 
 
 @bare_inner
@@ -52,7 +76,7 @@ def scramble(value: int) -> int:
 
 
 @bare_inner
-def _ranked_line(table: Table, first: int, stop: int, rank: int) -> int:
+def _ranked_line(table: SortedLines, first: int, stop: int, rank: int) -> int:
     """Of the editable, profitable lines `first:stop`, the one of this rank by utility, from 0; or -1."""
     chosen, limit = stop, (-(LOWEST + 1), stop)
     for _ in range(rank + 1):
@@ -66,131 +90,107 @@ def _ranked_line(table: Table, first: int, stop: int, rank: int) -> int:
 
 
 @bare_inner
-def _make(table: Table, cutter: Cutter, patterns: PatternSet, trial: Int64s) -> None:
+def _make(table: SortedLines, breaker: Breaker, patterns: PatternSet, trial: Any) -> None:
     """Edit the open sequence as the trial says.
 
-    CUT_ITEM breaks the secret at the entry's item if it can, and near the entry's place if the item recurs.
-    Ways from ONE_LINE on delete or shave the item's largest line, then its second and third. Ways past
-    CUT_FEWEST break the secret at pseudo-random prices.
+    BREAK_AT_ITEM breaks the secret at the entry's item if it can, and near the entry's place if the item recurs.
+    Ways from ONE_LINE on delete or lower the item's largest line, then its second and third. Ways past
+    BREAK_FEWEST break the secret at pseudo-random prices.
     """
-    matcher, secret, way, item = cutter.matcher, trial[SECRET], trial[WAY], i64(patterns.items[trial[ENTRY]])
+    matcher, secret, way, item = breaker.matcher, trial.secret, trial.way, i64(patterns.items[trial.entry])
     start, end = patterns.offsets[secret], patterns.offsets[secret + 1]
-    if way == _SHAVE_ITEM:
+    if way == _LOWER_ITEM:
         lower_item(table, matcher, item, i64(1))
-    elif _ONE_LINE <= way < _CUT_FEWEST:
+    elif _ONE_LINE <= way < _BREAK_FEWEST:
         first, stop = run_of(table, matcher, item)
         line = _ranked_line(table, first, stop, (way - _ONE_LINE) // 2)
         if line >= 0:
             table.units[line] = way % 2
     else:
-        repeats, place = False, (trial[ENTRY] - start + 0.5) / (end - start)
+        repeats, place = False, (trial.entry - start + 0.5) / (end - start)
         for entry in range(start, end):
             first, stop = run_of(table, matcher, i64(patterns.items[entry]))
             repeats |= stop - first > 1
             for line in range(first, stop):
-                price = 1.0 + abs((line - first + 0.5) / (stop - first) - place) / _AVOIDED
-                if way == _CUT_ITEM and patterns.items[entry] != item:
-                    price = _AVOIDED
-                if way > _CUT_FEWEST:
-                    price = (1.0 + scramble(line * _MIXED_CUTS + way) % 100) ** 3
-                cutter.prices[line - matcher.span[0]] = price
-        if way == _CUT_ITEM or repeats:
-            cut(table, cutter, patterns, secret, flag(True))
+                price = 1.0 + abs((line - first + 0.5) / (stop - first) - place) / tuned.AVOIDED
+                if way == _BREAK_AT_ITEM and patterns.items[entry] != item:
+                    price = tuned.AVOIDED
+                if way > _BREAK_FEWEST:
+                    price = (1.0 + scramble(line * tuned.RANDOM_BREAKS + way) % tuned.RANDOM_PRICES) ** 3
+                breaker.prices[line - matcher.span[0]] = price
+        if way == _BREAK_AT_ITEM or repeats:
+            break_pattern(table, breaker, patterns, secret, flag(True))
 
 
 @bare_inner
-def _undo(
-    table: Table,
-    original: Int64s,
-    cutter: Cutter,
-    patterns: PatternSet,
-    trial: Int64s,
-    out: tuple[Int64s, Int64s, Int64s],
-) -> None:
-    """Restore the trial's lines, noting its DIGEST, EDITS and MASK.
-
-    `out` is each item's bit, and where to list the lines and their drops unless that is empty.
-    """
-    bits, lines, drops = out
-    trial[DIGEST] = trial[EDITS] = trial[MASK] = 0
-    for entry in range(patterns.offsets[trial[SECRET]], patterns.offsets[trial[SECRET] + 1]):
-        first, stop = run_of(table, cutter.matcher, i64(patterns.items[entry]))
+def _undo(prober: _Prober, watched: Watched, trial: Any, lines: Int64s, drops: Int64s) -> None:
+    """Restore the trial's lines, noting its digest, edits and mask. List them too, unless `lines` is empty."""
+    table, original, patterns = prober.table, prober.original, watched.patterns
+    trial.digest = trial.edits = trial.mask = 0
+    for entry in range(patterns.offsets[trial.secret], patterns.offsets[trial.secret + 1]):
+        first, stop = run_of(table, prober.breaker.matcher, i64(patterns.items[entry]))
         for line in range(first, stop):
             if table.units[line] != original[line]:
                 if len(lines):
-                    lines[trial[EDITS]], drops[trial[EDITS]] = line, original[line] - table.units[line]
-                trial[DIGEST] ^= scramble(2 * line + 2 + table.units[line])
-                trial[MASK] |= bits[table.items[line]]
-                trial[EDITS] += 1
+                    lines[trial.edits], drops[trial.edits] = line, original[line] - table.units[line]
+                trial.digest ^= scramble(2 * line + 2 + table.units[line])
+                trial.mask |= watched.bits[table.items[line]]
+                trial.edits += 1
                 table.units[line] = original[line]
-
-
-class _Bench(NamedTuple):
-    """What one thread needs to make trials. `table` has its own units, which equal `original` between them."""
-
-    table: Table
-    original: Int64s
-    cutter: Cutter
-    patterns: PatternSet  # the secrets, then the others
-    bits: Int64s  # by item: one bit if some secret has it, else 0
-    held: Holdings
-    masks: Int64s  # by holding: the bits of its pattern's items
 
 
 @bare_kernel
 def _probe(
-    bench: _Bench, trials: Int64s, sequences: Int64s, starts: Int64s, moves: Moves, stop: Int64s
+    prober: _Prober, watched: Watched, trials: Records, sequences: Int64s, moves: Moves, stop: Int64s
 ) -> None:
-    """Make and undo the trials `starts[s]:starts[s + 1]` of each sequence s.
+    """Make and undo the trials of each of the sequences.
 
-    If `moves` is empty, find their GAIN, and how many holdings they may touch. Otherwise fill it, a move per
-    trial, leaving the amounts of unchanged holdings at 0.
+    If `moves` has no lines, find their gain, and how many occurrences they may touch. Otherwise fill it, a
+    move per trial, leaving the amounts of unchanged occurrences at 0.
     """
-    table, original, cutter, patterns, bits, held, masks = bench
+    table, matcher = prober.table, prober.breaker.matcher
+    patterns, found, masks = watched.patterns, watched.found, watched.masks
     for sequence in sequences:
-        open_sequence(table, cutter.matcher, sequence)
-        for index in range(starts[sequence], starts[sequence + 1]):
+        open_sequence(table, matcher, sequence)
+        for index in range(moves.starts[sequence], moves.starts[sequence + 1]):
             if atomic_load(stop, 0):
                 return
             trial, lines, drops = trials[index], moves.lines, moves.drops
-            trial[GAIN] = worth(table, cutter.matcher, patterns, trial[SECRET])
-            _make(table, cutter, patterns, trial)
-            trial[GAIN] -= worth(table, cutter.matcher, patterns, trial[SECRET])
+            trial.gain = worth(table, matcher, patterns, trial.secret)
+            _make(table, prober.breaker, patterns, trial)
+            trial.gain -= worth(table, matcher, patterns, trial.secret)
             if len(lines):
-                at, lines, drops = (
-                    moves.effects[index],
-                    lines[moves.edits[index] :],
-                    drops[moves.edits[index] :],
-                )
-                for pair in range(held.offsets[sequence], held.offsets[sequence + 1]):
-                    if masks[pair] & trial[MASK]:
-                        best = best_occurrence(table, cutter.matcher, patterns, i64(held.patterns[pair]))
-                        moves.pairs[at] = pair
-                        moves.amounts[at] = np.inf if best == LOWEST else held.values[pair] - best
-                        at += 1
-            _undo(table, original, cutter, patterns, trial, (bits, lines, drops))
-            touches, mask = 0, trial[MASK]
-            if len(lines) == 0 and trial[GAIN] > 0:
-                for pair in range(u64(held.offsets[sequence]), u64(held.offsets[sequence + 1])):
-                    touches += masks[pair] & mask != 0
-                trial[TOUCHES] = touches
+                effect, edit = moves.effects[index], moves.edits[index]
+                lines, drops = lines[edit:], drops[edit:]
+                for at in range(found.offsets[sequence], found.offsets[sequence + 1]):
+                    if masks[at] & trial.mask:
+                        best = best_occurrence(table, matcher, patterns, i64(found.patterns[at]))
+                        moves.occurrences[effect] = at
+                        moves.amounts[effect] = np.inf if best == LOWEST else found.values[at] - best
+                        effect += 1
+            _undo(prober, watched, trial, lines, drops)
+            touches, mask = 0, trial.mask
+            if len(lines) == 0 and trial.gain > 0:
+                for at in range(u64(found.offsets[sequence]), u64(found.offsets[sequence + 1])):
+                    touches += masks[at] & mask != 0
+                trial.touches = touches
 
 
-def _trials(editor: Editor, pairs: Int64s) -> Int64s:
-    """Every way to lower each of these holdings of a secret."""
+def _trials(editor: Editor, editable: Int64s) -> Records:
+    """Every way to lower each of these occurrences of a secret."""
     table, secrets = editor.table, editor.secrets
     repeats = table.longest_run > 1
-    per_item = 1 if table.by_support else _CUT_FEWEST if repeats else _ONE_LINE
-    mixed = _MIXED_CUTS if repeats else 0
-    secret = editor.held.patterns[pairs]
-    lengths = np.minimum(secrets.lengths, _ITEMS_TRIED)[secret]
+    per_item = 1 if table.by_support else _BREAK_FEWEST if repeats else _ONE_LINE
+    mixed = tuned.RANDOM_BREAKS if repeats else 0
+    secret = editor.found.patterns[editable]
+    lengths = np.minimum(secrets.lengths, tuned.ITEMS_TRIED)[secret]
     offsets = offsets_of(lengths * per_item + mixed)
     owner = owners(offsets)
     number = np.arange(len(owner)) - offsets[owner] - mixed
-    trials = np.zeros((len(owner), TOUCHES + 1), np.int64)
-    trials[:, SEQUENCE], trials[:, SECRET] = editor.sequence_of[pairs][owner], secret[owner]
-    trials[:, ENTRY] = secrets.offsets[trials[:, SECRET]] + np.maximum(number, 0) // per_item
-    trials[:, WAY] = np.where(number < 0, _CUT_FEWEST - 1 - number, number % per_item)
+    trials = np.zeros(len(owner), _TRIAL)
+    trials["sequence"], trials["secret"] = editor.sequence_of[editable][owner], secret[owner]
+    trials["entry"] = secrets.offsets[trials["secret"]] + np.maximum(number, 0) // per_item
+    trials["way"] = np.where(number < 0, _BREAK_FEWEST - 1 - number, number % per_item)
     return trials
 
 
@@ -203,80 +203,47 @@ def spent_before(groups: Int32s | Int64s, ranks: Floats, shares: Floats) -> Floa
     return spent
 
 
-def _distinct(trials: Int64s) -> Int64s:
+def _distinct(trials: Records) -> Records:
     """The first of each set of useful trials that make the same edits."""
-    trials = trials[trials[:, GAIN] > 0]
-    return trials[np.sort(np.unique(trials[:, DIGEST], return_index=True)[1])]
+    trials = trials[trials["gain"] > 0]
+    return trials[np.sort(np.unique(trials["digest"], return_index=True)[1])]
 
 
-def _shortlist(trials: Int64s, excess: Int64s, limit: int) -> Int64s:
+def _shortlist(trials: Records, excess: Int64s, limit: int) -> Records:
     """The trials that touch least for their gain, up to `limit` touches: as many excesses' worth per secret."""
-    secret, gain, touches = trials.T[[SECRET, GAIN, TOUCHES]]
+    secret, gain, touches = trials["secret"], trials["gain"], trials["touches"]
     order = np.argsort(spent_before(secret, touches / gain, gain / excess[secret]), kind="stable")
     return trials[np.sort(order[np.cumsum(touches[order]) <= limit])]
 
 
-def mask_holdings(editor: Editor, patterns: PatternSet, held: Holdings) -> tuple[Int64s, Int64s]:
-    """A bit for each item that some secret has, and the bits of each holding's pattern."""
-    items = np.unique(editor.secrets.items)
-    bits = np.zeros(max(editor.table.n_items, int(patterns.items.max()) + 1), np.int64)
-    bits[items] = 1 << (np.arange(len(items)) % 63)
-    return bits, np.bitwise_or.reduceat(bits[patterns.items], patterns.offsets[:-1])[held.patterns]
+def build_moves(editor: Editor, editable: Int64s, watched: Watched, limit: int) -> Moves:
+    """The moves for the given occurrences of secrets, with at most `limit` effects in all."""
+    table = editor.table
 
-
-def build_moves(
-    editor: Editor,
-    pairs: Int64s,
-    patterns: PatternSet,
-    held: Holdings,
-    marks: tuple[Int64s, Int64s],
-    limit: int,
-) -> Moves:
-    """The moves for the given holdings of secrets, with at most `limit` effects on `held`.
-
-    `patterns` starts with the editor's secrets, `held` is its census, and `marks` comes from `mask_holdings`.
-    """
-    table, (bits, masks) = editor.table, marks
-
-    def probe(trials: Int64s) -> Moves:
-        edits, effects = offsets_of(trials[:, EDITS]), offsets_of(trials[:, TOUCHES])
+    def probe(trials: Records) -> Moves:
+        edits, effects = offsets_of(trials["edits"]), offsets_of(trials["touches"])
         lines, drops = np.empty((2, edits[-1]), np.int64)
         changes = np.empty(effects[-1], np.int32), np.empty(effects[-1])
-        sequence, secret, gains, edited = trials.T[[SEQUENCE, SECRET, GAIN, MASK]]
-        moves = Moves(sequence, secret, gains, edited, edits, lines, drops, effects, *changes)
-        starts = np.searchsorted(moves.sequence, np.arange(len(table.offsets)))
+        sequence, secret, gain, mask = (trials[key].copy() for key in ("sequence", "secret", "gain", "mask"))
+        starts = np.searchsorted(sequence, np.arange(len(table.offsets)))
+        moves = Moves(starts, sequence, secret, gain, mask, edits, lines, drops, effects, *changes)
 
         def work(sequences: Int64s, stop: Int64s) -> None:
-            bench = _Bench(
-                table.having(table.units),
-                table.units,
-                Cutter.of(table, patterns),
-                patterns,
-                bits,
-                held,
-                masks,
-            )
-            _probe(bench, trials, sequences, starts, moves, stop)
+            prober = _Prober(table.having(table.units), table.units, Breaker.of(table, watched.patterns))
+            _probe(prober, watched, trials, sequences, moves, stop)
 
-        spread(work, np.unique(moves.sequence))
+        in_parts(work, np.unique(moves.sequence))
         return moves
 
     useful = []
-    for batch in np.array_split(pairs, 1 + len(pairs) // _PAIRS_PER_BATCH):
-        trials = _trials(editor, batch)
+    for part in np.array_split(editable, 1 + len(editable) // tuned.TRIED_AT_ONCE):
+        trials = _trials(editor, part)
         probe(trials)
         useful.append(_distinct(trials))
     moves = probe(_shortlist(np.concatenate(useful), editor.excess, limit))
     kept = np.flatnonzero(moves.amounts)
-    return moves._replace(
-        effects=np.searchsorted(kept, moves.effects), pairs=moves.pairs[kept], amounts=moves.amounts[kept]
-    )
-
-
-@bare_inner
-def drop_at(drop: int, level: float) -> int:
-    """How many units an edit takes when its move is made to a level from 0 to 1."""
-    return drop if level == 1 else min(int(drop * level + 0.5), drop)
+    moves = moves._replace(occurrences=moves.occurrences[kept], amounts=moves.amounts[kept])
+    return moves._replace(effects=np.searchsorted(kept, moves.effects))
 
 
 @bare_kernel
@@ -284,5 +251,6 @@ def apply_moves(moves: Moves, levels: Floats, original: Int64s, units: Int64s, f
     """Lower `units` by making each of the moves `first:stop` to its level."""
     for move in range(first, stop):
         for edit in range(moves.edits[move], moves.edits[move + 1] if levels[move] > 0 else 0):
-            line = moves.lines[edit]
-            units[line] = min(units[line], original[line] - drop_at(moves.drops[edit], levels[move]))
+            line, drop, level = moves.lines[edit], moves.drops[edit], levels[move]
+            taken = drop if level == 1 else min(int(drop * level + 0.5), drop)
+            units[line] = min(units[line], original[line] - taken)

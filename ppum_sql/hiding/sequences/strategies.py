@@ -4,38 +4,33 @@ from __future__ import annotations
 
 import numpy as np
 
-from ppum_sql.errors import PpumError
-from ppum_sql.hiding.problem import Problem, Solution
-from ppum_sql.hiding.sequences.bound import count_conflicts, find_doomed
-from ppum_sql.hiding.sequences.editing import Editor, shortfall
-from ppum_sql.hiding.sequences.matching import Table
+from ppum_sql.hiding.problem import Problem, Solution, Solver
+from ppum_sql.hiding.sequences.bound import lower_bound
+from ppum_sql.hiding.sequences.greedy import Editor
+from ppum_sql.hiding.sequences.matching import SortedLines
 from ppum_sql.hiding.sequences.optimize import optimize
+from ppum_sql.hiding.sequences.tree import containments, utilities
 from ppum_sql.model.tuning import Tuning
 from ppum_sql.progress import stage
 
-STRATEGIES = ("optimize", "greedy")
-
 
 def solve(problem: Problem, tuning: Tuning) -> Solution:
-    """Edits that bring every secret to its ceiling, or as near as fixed lines allow."""
-    if tuning.strategy not in STRATEGIES:
-        raise PpumError(
-            f"There is no strategy {tuning.strategy!r} for sequences.",
-            f"Choose one of: {', '.join(STRATEGIES)}.",
-            "unknown_strategy",
-        )
-    table = Table.of(problem.kind, problem.lines, problem.lines.units)
+    table = SortedLines.of(problem.kind.measure, problem.lines)
     with stage("Hiding sequences"):
         editor = Editor(table, problem.sensitive, problem.ceilings)
         draft = editor.hide(table.units)
-        if shortfall(draft):
-            editor = Editor(table, problem.sensitive, problem.ceilings + np.maximum(draft.excess, 0))
+        out_of_reach = np.maximum(draft.excess, 0)
+        if out_of_reach.any():
+            editor = Editor(table, problem.sensitive, problem.ceilings + out_of_reach)
             draft = editor.draft(draft.table.units)
-        doomed = find_doomed(problem, editor)
-        bound = int(doomed.sum()) + count_conflicts(problem, editor, doomed)
+        bound, doomed = lower_bound(problem, editor)
         chosen = draft.table.units
         if tuning.strategy == "optimize" and (editor.excess > 0).any():
             chosen = optimize(problem, editor, draft, doomed, tuning)
     units = np.empty_like(chosen)
     units[table.origin] = chosen
-    return Solution(units, bound)
+    missed = (editor.draft(chosen).excess + out_of_reach > 0).any()
+    return Solution(units, 0 if missed else bound)
+
+
+SOLVER = Solver(solve, utilities, containments)

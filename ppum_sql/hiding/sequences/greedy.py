@@ -6,49 +6,48 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ppum_sql.hiding.sequences.census import Census, Holdings
-from ppum_sql.hiding.sequences.cutting import Cutter, cut, lower_item
-from ppum_sql.hiding.sequences.matching import Table, open_sequence, run_of, worth
-from ppum_sql.kernels import atomic_load, bare_inner, bare_kernel, run_workers
-from ppum_sql.mining.sequences.casts import flag, i64
-from ppum_sql.model.arrays import Floats, Int64s, PatternSet, offsets_of, owners
+from ppum_sql.hiding.sequences import tuning as tuned
+from ppum_sql.hiding.sequences.breaking import Breaker, break_pattern, lower_item
+from ppum_sql.hiding.sequences.matching import SortedLines, open_sequence, run_of, worth
+from ppum_sql.hiding.sequences.tree import Occurrences, Tree, occurrences
+from ppum_sql.kernels import atomic_load, bare_inner, bare_kernel, flag, i64, run_workers
+from ppum_sql.model.arrays import Floats, Int64s, PatternSet, count_in, grouped, owners
 
-_MAX_TRIALS = 128
-_UNTOUCHED, _SHAVE, _BREAK, _STRIP = range(4)
+_UNTOUCHED, _LOWER, _BREAK, _STRIP = range(4)
 
 
 class Draft(NamedTuple):
-    """A table being edited. `held.values` and `excess` follow its units whenever a sequence is left."""
+    """A table being edited. `found.values` and `excess` follow its units whenever a sequence is left."""
 
-    table: Table
+    table: SortedLines
     secrets: PatternSet
-    held: Holdings
+    found: Occurrences
     excess: Int64s  # by secret: its total less its ceiling
-    cutter: Cutter
+    breaker: Breaker
     before: Int64s  # by line: the units that it may be given back
 
 
 @bare_inner
 def _worth(draft: Draft, secret: int) -> int:
-    return worth(draft.table, draft.cutter.matcher, draft.secrets, secret)
+    return worth(draft.table, draft.breaker.matcher, draft.secrets, secret)
 
 
 @bare_inner
 def _recount(draft: Draft, sequence: int) -> None:
-    held = draft.held
-    for pair in range(held.offsets[sequence], held.offsets[sequence + 1]):
-        value = _worth(draft, i64(held.patterns[pair]))
-        draft.excess[held.patterns[pair]] += value - held.values[pair]
-        held.values[pair] = value
+    found = draft.found
+    for at in range(found.offsets[sequence], found.offsets[sequence + 1]):
+        value = _worth(draft, i64(found.patterns[at]))
+        draft.excess[found.patterns[at]] += value - found.values[at]
+        found.values[at] = value
 
 
 @bare_inner
 def _affordable(draft: Draft, sequence: int, spend: bool) -> bool:
     """Whether no secret has risen since the last recount or, with `spend`, none past its ceiling."""
-    held = draft.held
-    for pair in range(held.offsets[sequence], held.offsets[sequence + 1]):
-        secret = i64(held.patterns[pair])
-        if _worth(draft, secret) - held.values[pair] > (max(-draft.excess[secret], 0) if spend else 0):
+    found = draft.found
+    for at in range(found.offsets[sequence], found.offsets[sequence + 1]):
+        secret = i64(found.patterns[at])
+        if _worth(draft, secret) - found.values[at] > (max(-draft.excess[secret], 0) if spend else 0):
             return False
     return True
 
@@ -57,17 +56,17 @@ def _affordable(draft: Draft, sequence: int, spend: bool) -> bool:
 def _give_back(draft: Draft, sequence: int, spend: bool, kept: Int64s) -> None:
     """Raise the open sequence's lines towards `before` as far as is affordable.
 
-    Many edits are tried in batches, which keeps the time linear. A lone line is bisected: above 0 units,
+    Many edits are tried in groups, which keeps the time linear. A lone line is bisected: above 0 units,
     no secret falls as a profitable line rises. `kept` is scratch space, by line.
     """
     units, before, edited = draft.table.units, draft.before, 0
-    line, end = draft.cutter.matcher.span[0], draft.cutter.matcher.span[1]
+    line, end = draft.breaker.matcher.span[0], draft.breaker.matcher.span[1]
     for row in range(line, end):
         edited += units[row] < before[row]
-    batch = 1 + edited // _MAX_TRIALS
+    group = 1 + edited // tuned.MAX_TRIALS
     while line < end:
         first, size = line, 0
-        while line < end and size < batch:
+        while line < end and size < group:
             size += units[line] < before[line]
             kept[line], units[line] = units[line], before[line]
             line += 1
@@ -76,7 +75,7 @@ def _give_back(draft: Draft, sequence: int, spend: bool, kept: Int64s) -> None:
                 units[row] = kept[row]
             last = line - 1
             low, high = units[last], before[last]
-            while batch == 1 and draft.table.unit_utility[last] > 0 and high - low > 1:
+            while group == 1 and draft.table.unit_utility[last] > 0 and high - low > 1:
                 units[last] = low + 1 if low == kept[last] else low + (high - low) // 2
                 low, high = (units[last], high) if _affordable(draft, sequence, spend) else (low, units[last])
             units[last] = low
@@ -87,21 +86,21 @@ def _give_back(draft: Draft, sequence: int, spend: bool, kept: Int64s) -> None:
 def _try(draft: Draft, secret: int, way: int) -> int:
     """Edit the open sequence afresh from `before`, and return the secret's worth in it.
 
-    BREAK deletes the fewest lines that break it. SHAVE lowers its lines to one unit. STRIP shaves, then deletes
+    BREAK deletes the fewest lines that break it. LOWER lowers its lines to one unit. STRIP lowers, then deletes
     lines while that helps, or all the profitable ones if there are many.
     """
-    table, secrets, matcher = draft.table, draft.secrets, draft.cutter.matcher
+    table, secrets, matcher = draft.table, draft.secrets, draft.breaker.matcher
     for line in range(matcher.span[0], matcher.span[1]):
         table.units[line] = draft.before[line]
     if way == _BREAK:
-        cut(table, draft.cutter, secrets, secret, flag(True))
-    entries = range(secrets.offsets[secret], secrets.offsets[secret + 1] if way in (_SHAVE, _STRIP) else 0)
+        break_pattern(table, draft.breaker, secrets, secret, flag(True))
+    entries = range(secrets.offsets[secret], secrets.offsets[secret + 1] if way in (_LOWER, _STRIP) else 0)
     for entry in entries:
         lower_item(table, matcher, i64(secrets.items[entry]), i64(1))
     value = _worth(draft, secret)
     for entry in entries:
         first, stop = run_of(table, matcher, i64(secrets.items[entry]))
-        if way == _STRIP and stop - first > _MAX_TRIALS:
+        if way == _STRIP and stop - first > tuned.MAX_TRIALS:
             lower_item(table, matcher, i64(secrets.items[entry]), i64(0))
             value = _worth(draft, secret)
         elif way == _STRIP:
@@ -121,17 +120,17 @@ def _price(draft: Draft, secret: int, sequences: Int64s, deletions: Floats, stop
     """For each sequence, the fewest deletions that break the secret."""
     for index in range(len(sequences)):
         if not atomic_load(stop, 0):
-            open_sequence(draft.table, draft.cutter.matcher, sequences[index])
-            deletions[index] = cut(draft.table, draft.cutter, draft.secrets, secret, flag(False))
+            open_sequence(draft.table, draft.breaker.matcher, sequences[index])
+            deletions[index] = break_pattern(draft.table, draft.breaker, draft.secrets, secret, flag(False))
 
 
 @bare_kernel
 def _lower(draft: Draft, secret: int, sequences: Int64s, deep: bool, kept: Int64s, stop: Int64s) -> None:
     """Lower the secret in one sequence after another until it meets its ceiling.
 
-    Shaving is chosen if it finishes the job, else breaking, unless that fails or `deep` finds a lower worth.
+    Lowering is chosen if it finishes the job, else breaking, unless that fails or `deep` finds a lower worth.
     """
-    table, matcher = draft.table, draft.cutter.matcher
+    table, matcher = draft.table, draft.breaker.matcher
     for sequence in sequences:
         if draft.excess[secret] <= 0 or atomic_load(stop, 0):
             return
@@ -140,7 +139,7 @@ def _lower(draft: Draft, secret: int, sequences: Int64s, deep: bool, kept: Int64
             draft.before[line] = table.units[line]
         least, choice = _worth(draft, secret), i64(_UNTOUCHED)
         enough = least - draft.excess[secret]
-        for way in range(_BREAK if table.by_support else _SHAVE, _STRIP + 1):
+        for way in range(_BREAK if table.by_support else _LOWER, _STRIP + 1):
             value = _try(draft, secret, way)
             if value < least or (value == least and choice != _UNTOUCHED and way == _BREAK and not deep):
                 least, choice = value, way
@@ -157,38 +156,37 @@ def _settle(draft: Draft, sequences: Int64s, restore: bool, spend: bool, kept: I
     """Bring the totals up to date with these sequences and, with `restore`, give back what they can."""
     for sequence in sequences:
         if not atomic_load(stop, 0):
-            open_sequence(draft.table, draft.cutter.matcher, sequence)
+            open_sequence(draft.table, draft.breaker.matcher, sequence)
             _recount(draft, sequence)
             if restore:
                 _give_back(draft, sequence, spend, kept)
 
 
-def edited_sequences(table: Table, units: Int64s) -> Int64s:
+def edited_sequences(table: SortedLines, units: Int64s) -> Int64s:
     """The sequences in which these units differ from the table's."""
-    return np.unique(np.searchsorted(table.offsets, np.flatnonzero(units != table.units), "right") - 1)
+    return np.flatnonzero(count_in(table.offsets, units != table.units))
 
 
 class Editor:
     """Makes plans for one table meet the secrets' ceilings exactly."""
 
-    def __init__(self, table: Table, secrets: PatternSet, ceilings: Int64s) -> None:
+    def __init__(self, table: SortedLines, secrets: PatternSet, ceilings: Int64s) -> None:
         self.table, self.secrets = table, secrets
         self.excess = secrets.utility - ceilings
-        self.held = Census(secrets).holdings(table)
-        self.sequence_of = owners(self.held.offsets)
-        self._pairs = np.argsort(self.held.patterns, kind="stable")
-        self._starts = offsets_of(np.bincount(self.held.patterns, minlength=secrets.size))
+        self.found = occurrences(Tree.of(secrets), table)
+        self.sequence_of = owners(self.found.offsets)
+        self._starts, self._by_secret = grouped(self.found.patterns, secrets.size)
         self._kept = np.empty_like(table.units)
 
-    def pairs_of(self, secret: int) -> Int64s:
-        """The indexes in `held` of the secret's sequences."""
-        return self._pairs[self._starts[secret] : self._starts[secret + 1]]
+    def occurrences_of(self, secret: int) -> Int64s:
+        """The indexes in `found` of the secret's sequences."""
+        return self._by_secret[self._starts[secret] : self._starts[secret + 1]]
 
     def draft(self, units: Int64s) -> Draft:
         """A private copy of the table with these units."""
-        table, held = self.table.having(units), self.held._replace(values=self.held.values.copy())
-        cutter = Cutter.of(table, self.secrets)
-        draft = Draft(table, self.secrets, held, self.excess.copy(), cutter, self.table.units.copy())
+        table, found = self.table.having(units), self.found._replace(values=self.found.values.copy())
+        breaker = Breaker.of(table, self.secrets)
+        draft = Draft(table, self.secrets, found, self.excess.copy(), breaker, self.table.units.copy())
         edited = edited_sequences(self.table, units)
         run_workers(lambda _, stop: _settle(draft, edited, False, False, self._kept, stop))
         return draft
@@ -198,9 +196,9 @@ class Editor:
         while (draft.excess > 0).any() and not stop[0]:
             units = draft.table.units.copy()
             for secret in np.flatnonzero(draft.excess > 0).tolist():
-                pairs = self.pairs_of(secret)
-                sequences, values = self.sequence_of[pairs], draft.held.values[pairs]
-                deletions = np.zeros(len(pairs))
+                own = self.occurrences_of(secret)
+                sequences, values = self.sequence_of[own], draft.found.values[own]
+                deletions = np.zeros(len(own))
                 _price(draft, secret, sequences, deletions, stop)
                 order = np.lexsort((-values, deletions, values <= 0))
                 _lower(draft, secret, sequences[order], deep, self._kept, stop)
@@ -221,9 +219,8 @@ class Editor:
         """Undo the edits that hide nothing, and then those that the ceilings have room for."""
         draft.before[:] = self.table.units
         edited = edited_sequences(self.table, draft.table.units)
-        run_workers(
-            lambda _, stop: [_settle(draft, edited, True, s, self._kept, stop) for s in (False, True)]
-        )
+        run_workers(lambda _, stop: _settle(draft, edited, True, False, self._kept, stop))
+        run_workers(lambda _, stop: _settle(draft, edited, True, True, self._kept, stop))
 
 
 def shortfall(draft: Draft) -> int:
