@@ -52,10 +52,10 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]], total: int 
         grid.add_row(
             *(
                 Text(
-                    f"{cell:,}" if h[0] == "#" and isinstance(cell, int | Decimal) else printable(cell),
-                    _style(h, cell),
+                    f"{value:,}" if h[0] == "#" and isinstance(value, int | Decimal) else printable(value),
+                    _style(h, value),
                 )
-                for h, cell in zip(headings, row, strict=True)
+                for h, value in zip(headings, row, strict=True)
             )
         )
     console = Console(width=None if sys.stdout.isatty() else 10_000)
@@ -65,8 +65,8 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]], total: int 
     click.echo(f"... and {total - grid.row_count:,} more\n" if total > grid.row_count else "")
 
 
-def _style(heading: str, cell: object) -> str:
-    return _COLORS.get(str(cell), "") if heading == "Status" else ""
+def _style(heading: str, value: object) -> str:
+    return _COLORS.get(str(value), "") if heading == "Status" else ""
 
 
 def findings(found: Iterable[Finding]) -> None:

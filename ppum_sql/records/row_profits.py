@@ -28,7 +28,7 @@ def _alike(layout: Layout) -> list[Column]:
 def _twin(db: Backend, layout: Layout) -> Sql:
     alike = joined(column.sortable(db, "r") for column in _alike(layout))
     return db.sql(
-        "row_profits.twin", alike=alike, position=ascending(db, [layout.cell[-1].sortable(db, "r")])
+        "row_profits.twin", alike=alike, position=ascending(db, [layout.element_key[-1].sortable(db, "r")])
     )
 
 

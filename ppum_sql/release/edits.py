@@ -65,7 +65,7 @@ def _runs_around(lines: Lines, chosen: Int64s, *columns: NDArray[np.integer]) ->
     return starts[following - 1], starts[following]
 
 
-def _group_quantities(copy: WorkingCopy, chosen: Int64s) -> list[str]:
+def _purchase_quantities(copy: WorkingCopy, chosen: Int64s) -> list[str]:
     lines, items = copy.lines, copy.items
     start, end = _runs_around(lines, chosen)
     running = offsets_of(lines.units)  # may wrap around, which differences survive
@@ -114,12 +114,12 @@ def stage_edits(db: Backend, copy: WorkingCopy, units: Int64s, origins: Mapping[
     items, lines, layout = copy.items, copy.lines, copy.items.layout
     chosen = np.flatnonzero(units != lines.units)
     codes, deleted = lines.items[chosen], units[chosen] == 0
-    wanted = [column.of("l") for column in layout.cell] + [c.text(db, "l") for c in layout.lowered[:1]]
+    wanted = [column.of("l") for column in layout.element_key] + [c.text(db, "l") for c in layout.lowered[:1]]
     details = db.all(
         db.sql("edits.details", columns=joined(wanted), lines=copy.table, chosen=db.stage(line=chosen))
     )
-    n_keys, n_cell = len(layout.keys), len(layout.cell)
-    old_texts = [row[n_cell] if layout.qty else "1" for row in details]
+    n_keys, n_element = len(layout.keys), len(layout.element_key)
+    old_texts = [row[n_element] if layout.qty else "1" for row in details]
     news = (items.qty_scale.number(scaled) for scaled in (units[chosen] * items.step[codes]).tolist())
     quantities = list(zip(map(Decimal, old_texts), news, strict=True))
     origin = [origins.get(line) or Origin(0, n, {}) for n, line in enumerate(chosen.tolist(), 1)]
@@ -137,7 +137,7 @@ def stage_edits(db: Backend, copy: WorkingCopy, units: Int64s, origins: Mapping[
         "old_text": old_texts,
         "new_text": new_texts,
         "scaled": [json.dumps(values) if values else None for values in scaled],
-        "group_qty": _group_quantities(copy, chosen),
+        "group_qty": _purchase_quantities(copy, chosen),
         "twin": chosen - _runs_around(lines, chosen, lines.units, lines.unit_utility)[0],
         "removed": removed,
         "origin_run": np.array([was.run_id for was in origin], np.int64),
@@ -163,7 +163,7 @@ def stage_edits(db: Backend, copy: WorkingCopy, units: Int64s, origins: Mapping[
             items.values[code],
             _number(old),
             _number(new),
-            *row[n_keys:n_cell],
+            *row[n_keys:n_element],
         )
         for row, code, (old, new) in zip(details, codes.tolist(), quantities, strict=True)
     ]

@@ -71,7 +71,7 @@ class History:
 
 
 def _edits_of(db: Backend, layout: Layout, runs: list[Run]) -> Sql:
-    return db.sql("history.pending", keys=_typed(db, layout, layout.group), runs=_ids(db, runs))
+    return db.sql("history.pending", keys=_typed(db, layout, layout.purchase_key), runs=_ids(db, runs))
 
 
 def _basket_digests(db: Backend, layout: Layout, with_digest: bool) -> Sql:
@@ -92,9 +92,9 @@ def _beneath(db: Backend, layout: Layout, source: AnySource, mine: list[Run]) ->
         "history.wiped_out",
         pending=_edits_of(db, layout, comparable),
         rows=layout.rows(db),
-        group=listed(layout.group),
+        purchase_key=listed(layout.purchase_key),
         qty=layout.weight.of() if layout.weight else trusted(1),
-        same_group=equal(layout.group, "p", "g"),
+        same_purchase=equal(layout.purchase_key, "p", "g"),
     )
     wiped = {run_id for (run_id,) in db.all(query)}
     return [run for run in standing if run.run_id not in wiped]

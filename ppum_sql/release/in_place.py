@@ -60,20 +60,20 @@ class _Journal:
         return self.db.sql("tables.select", columns=joined(selected), table=self.table.sql)
 
     def sizes(self, role: str, wanted: Sql, same: Sql) -> Sql:
-        """How many rows the table has for each wanted basket or group."""
+        """How many rows the table has for each wanted basket or purchase."""
         columns = listed(self.columns(role))
         return self.db.sql(
-            "journal.group_sizes", group=columns, rows=self.rows(), wanted=wanted, same_group=same
+            "journal.sizes", purchase_key=columns, rows=self.rows(), wanted=wanted, same_purchase=same
         )
 
-    def changed_groups(self) -> int:
-        keys, group = self.columns("keys"), self.columns("group")
+    def changed_purchases(self) -> int:
+        keys, purchase = self.columns("keys"), self.columns("group")
         query = self.db.sql(
-            "journal.changed_groups",
+            "journal.changed_purchases",
             journal=self.sql,
-            groups=self.sizes("group", self.sql, equal(group, "t", "w")),
+            purchases=self.sizes("group", self.sql, equal(purchase, "t", "w")),
             baskets=self.sizes("keys", self.sql, equal(keys, "t", "w")),
-            same_group=equal(group, "j", "g"),
+            same_purchase=equal(purchase, "j", "g"),
             same_basket=equal(keys, "j", "b"),
         )
         return int(self.db.one(query)[0])
@@ -102,7 +102,7 @@ class _Journal:
             wanted_image=fingerprint(self.db, (new_value(c) if c in lowered else c for c in columns), "j"),
             image=fingerprint(self.db, columns, "t"),
             rows=self.rows(),
-            same_group=equal(self.columns("group"), "t", "w"),
+            same_purchase=equal(self.columns("group"), "t", "w"),
             row_ids=listed(row_id_aliases(self.db), "t"),
         )
 
@@ -111,12 +111,15 @@ class _Journal:
 
 
 def _capture(journal: _Journal, layout: Layout, lowered: Sequence[Column], edits: Edits) -> None:
-    db, group = journal.db, journal.columns("group")
+    db, purchase = journal.db, journal.columns("group")
     new_values = [
         fill("{value} AS {alias}", value=new_value(ours).of("e"), alias=new_value(stored).of())
         for ours, stored in zip(lowered, journal.columns("lowered"), strict=True)
     ]
-    same = [fill("{a} = {b}", a=a.of("t"), b=b.of("w")) for a, b in zip(group, layout.group, strict=True)]
+    same = [
+        fill("{a} = {b}", a=a.of("t"), b=b.of("w"))
+        for a, b in zip(purchase, layout.purchase_key, strict=True)
+    ]
     keys = journal.columns("keys")
     query = db.sql(
         "journal.capture",
@@ -124,12 +127,12 @@ def _capture(journal: _Journal, layout: Layout, lowered: Sequence[Column], edits
         rows=journal.rows(),
         edits=edits.table,
         same_row=equal(row_id_aliases(db), "t", "e"),
-        groups=journal.sizes("group", edits.table, joined(same, " AND ")),
+        purchases=journal.sizes("group", edits.table, joined(same, " AND ")),
         baskets=journal.sizes("keys", edits.table, joined(same[: len(keys)], " AND ")),
         same_basket=equal(keys, "t", "b"),
         keys=listed(keys, "t"),
-        same_group=equal(group, "t", "g"),
-        group=listed(group, "t"),
+        same_purchase=equal(purchase, "t", "g"),
+        purchase_key=listed(purchase, "t"),
     )
     if db.execute(db.sql("tables.create", table=journal.sql, query=query)) != len(edits.listed):
         raise PpumError(
@@ -170,7 +173,7 @@ def edit_in_place(db: Backend, layout: Layout, edits: Edits, run_id: int) -> Hea
     roles = {
         "columns": layout.table_columns,
         "keys": layout.keys,
-        "group": layout.group,
+        "group": layout.purchase_key,
         "lowered": lowered,
         "stamped": (),
     }
@@ -193,7 +196,7 @@ def edit_in_place(db: Backend, layout: Layout, edits: Edits, run_id: int) -> Hea
         released = {column.name for column in layout.columns}
         if released & set(header["stamped"]) or not holds(journal.stable):
             raise not_as_planned("an updated row does not hold its new values")
-    if journal.changed_groups():
+    if journal.changed_purchases():
         raise not_as_planned("a deleted row is still there")
     return header
 
@@ -207,7 +210,7 @@ def undo_edits(db: Backend, run: Run) -> None:
     with guarded(db, table, journal.table_columns):
         updated, deleted = db.one(db.sql("journal.counts", journal=journal.sql))
         found = db.temp(journal.located(journal.stable, edited=True))
-        if changed := updated - db.one(db.sql("edits.count", table=found))[0] + journal.changed_groups():
+        if changed := updated - db.one(db.sql("edits.count", table=found))[0] + journal.changed_purchases():
             raise PpumError(
                 f"{changed:,} rows that run {run.run_id} edited have changed since.",
                 f"Nothing was undone. Their original values are in ppum.{_name(run.run_id)}.",

@@ -30,17 +30,21 @@ def _amount(text: str) -> float:
     return float(re.sub(r"[^\d-]", "", found[1]) + "." + (found[2] or found[3] or "0")) if found else np.nan
 
 
-def _numbers(column: Column, cells: Sequence[str | float | None]) -> Floats:
+def _numbers(column: Column, fetched_values: Sequence[str | float | None]) -> Floats:
     if column.is_number:
-        return np.array(cells, np.float64)
-    amounts = {cell: _amount(str(cell)) for cell in set(cells) if cell}
-    values = np.array([amounts.get(cell or "", np.nan) for cell in cells], np.float64)
-    return values if np.isfinite(values).sum() >= NEARLY_ALL * sum(map(bool, cells)) else values * np.nan
+        return np.array(fetched_values, np.float64)
+    amounts = {text: _amount(str(text)) for text in set(fetched_values) if text}
+    values = np.array([amounts.get(text or "", np.nan) for text in fetched_values], np.float64)
+    return (
+        values
+        if np.isfinite(values).sum() >= NEARLY_ALL * sum(map(bool, fetched_values))
+        else values * np.nan
+    )
 
 
 def _drawn(db: Backend, items: Items) -> Sql:
     """A condition that draws about `_SAMPLE_ROWS` rows by their basket and item, and so always the same ones."""
-    keys, share = items.layout.cell, _SAMPLE_ROWS / int(items.rows.sum())
+    keys, share = items.layout.element_key, _SAMPLE_ROWS / int(items.rows.sum())
     if share >= 1:
         return trusted("true")
     if any(key.family is not Family.INTEGER for key in keys):
@@ -57,7 +61,7 @@ def find_leaks(db: Backend, items: Items, in_place: bool, findings: Findings) ->
     layout = items.layout
     if layout.qty is None:
         return
-    keys = {column.name for column in (*layout.group, layout.qty)}
+    keys = {column.name for column in (*layout.purchase_key, layout.qty)}
     others = [
         c for c in layout.table_columns if c.name not in keys and (c.is_number or c.family is Family.TEXT)
     ]
@@ -81,9 +85,9 @@ def find_leaks(db: Backend, items: Items, in_place: bool, findings: Findings) ->
     )
     if not (sample := db.all(query)):
         return
-    codes, *cells = zip(*sorted(sample, key=repr), strict=True)  # the engine's order may vary
+    codes, *fetched_values = zip(*sorted(sample, key=repr), strict=True)  # the engine's order may vary
     item = np.array(codes, np.int64)
-    qty, *columns = (_numbers(column, some) for column, some in zip(fetched, cells, strict=True))
+    qty, *columns = (_numbers(column, some) for column, some in zip(fetched, fetched_values, strict=True))
     known = [np.array([float(profit or 0) for profit in items.listed])[item], *columns]
     for column, numbers in zip(others, columns, strict=True):
         is_profit = layout.profit is not None and column.name == layout.profit.name

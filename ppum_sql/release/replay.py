@@ -1,6 +1,6 @@
 """Repeating handed-over edits on the working copy.
 
-A group is the lines of one item in one basket. Each edit records its group's summed quantity, so the rows
+A purchase is the lines of one item in one basket. Each edit records its purchase's summed quantity, so the rows
 themselves say whether they still await the edit, hold it already (after a run in place), or have changed.
 """
 
@@ -24,7 +24,7 @@ Origins = dict[int, Origin]
 
 
 class _Earlier(NamedTuple):
-    first: int  # the group's first and last line
+    first: int  # the purchase's first and last line
     last: int
     run_id: int
     edit_id: int
@@ -36,18 +36,18 @@ class _Earlier(NamedTuple):
     scaled: str | None
 
 
-def _replay_group(copy: WorkingCopy, edits: list[_Earlier], units: Int64s, origins: Origins) -> bool:
-    """Apply each run's edits of one group that it awaits, and tell whether it ends as it was handed over."""
+def _replay_purchase(copy: WorkingCopy, edits: list[_Earlier], units: Int64s, origins: Origins) -> bool:
+    """Apply each run's edits of one purchase that it awaits, and tell whether it ends as it was handed over."""
     items, layout = copy.items, copy.items.layout
-    group = range(edits[0].first, edits[0].last + 1)
-    step = int(items.step[copy.lines.items[group[0]]])
-    slack = len(group) * items.qty_scale.rounded
+    purchase = range(edits[0].first, edits[0].last + 1)
+    step = int(items.step[copy.lines.items[purchase[0]]])
+    slack = len(purchase) * items.qty_scale.rounded
 
     def scaled(text: str) -> int:
         return items.qty_scale.integer(Decimal(text))
 
     def sums_to(amount: int) -> bool:
-        return abs(int(units[group.start : group.stop].sum()) * step - amount) <= slack
+        return abs(int(units[purchase.start : purchase.stop].sum()) * step - amount) <= slack
 
     def was(edit: _Earlier) -> int:
         return max(scaled(edit.old_qty), 1) if layout.weight else 1
@@ -60,7 +60,7 @@ def _replay_group(copy: WorkingCopy, edits: list[_Earlier], units: Int64s, origi
         if not sums_to(before):
             continue
         twins: dict[tuple[int, int], list[int]] = {}
-        for line in group:
+        for line in purchase:
             worth = int(copy.lines.unit_utility[line]) if layout.profit else 0
             twins.setdefault((int(units[line]) * step, worth), []).append(line)
         for edit in batch:
@@ -76,15 +76,15 @@ def _replay_group(copy: WorkingCopy, edits: list[_Earlier], units: Int64s, origi
 
 
 def replay(db: Backend, copy: WorkingCopy, history: History) -> tuple[Int64s, Origins]:
-    """Each line's units after the earlier edits. A group that has left the table needs none."""
+    """Each line's units after the earlier edits. A purchase that has left the table needs none."""
     units, origins = copy.lines.units.copy(), Origins()
     if history.pending is None:
         return units, origins
-    same = equal(copy.items.layout.group, "p", "l")
-    query = db.sql("history.pending_lines", pending=history.pending, lines=copy.table, same_group=same)
-    for first, of_group in groupby(map(_Earlier._make, db.all(query)), lambda edit: edit.first):
-        edits = list(of_group)
-        if not _replay_group(copy, edits, units, origins):
+    same = equal(copy.items.layout.purchase_key, "p", "l")
+    query = db.sql("history.pending_lines", pending=history.pending, lines=copy.table, same_purchase=same)
+    for first, of_purchase in groupby(map(_Earlier._make, db.all(query)), lambda edit: edit.first):
+        edits = list(of_purchase)
+        if not _replay_purchase(copy, edits, units, origins):
             raise HidingError(
                 f"A row of item {copy.items.texts[copy.lines.items[first]]!r} that run {edits[-1].run_id} edited and"
                 f" handed over (edit {edits[-1].edit_id} in ppum.changes) has changed since.",

@@ -64,7 +64,7 @@ def _sorted(db: Backend, layout: Layout, source: Layout, renumber: bool) -> Sql:
     if renumber and layout.pos and layout.pos.is_number and not used_places(db, source, layout.pos):
         values[layout.pos] = db.sql(
             "release.renumbered",
-            has_keys=not_null(layout.cell),
+            has_keys=not_null(layout.element_key),
             keys=listed(layout.keys, "r"),
             source=source.rows(db),
             type=trusted(layout.pos.type),

@@ -51,7 +51,7 @@ def _query(db: Backend, items: Items, touched: list[Sql], frozen: Sql | None) ->
         else trusted("false"),
     )
     position = [layout.pos.sortable(db, "r")] if layout.pos else []
-    rest = [column.sortable(db, "r") for column in layout.columns[len(layout.group) :]]
+    rest = [column.sortable(db, "r") for column in layout.columns[len(layout.purchase_key) :]]
     rows = db.sql(
         "edits.in_baskets", rows=layout.rows(db), baskets=baskets, same_basket=equal(layout.keys, "r", "b")
     )

@@ -54,14 +54,14 @@ class Layout:
     substitute: Sql | None = None  # a query that stands in for the table's rows
 
     @property
-    def cell(self) -> list[Column]:
+    def element_key(self) -> list[Column]:
         """What identifies a basket, or one element of a sequence."""
         return [*self.keys, *filter(None, [self.pos])]
 
     @property
-    def group(self) -> list[Column]:
-        """What repeated lines have in common."""
-        return [*self.cell, self.item]
+    def purchase_key(self) -> list[Column]:
+        """What the repeated lines of one item in one basket or element have in common."""
+        return [*self.element_key, self.item]
 
     @property
     def weight(self) -> Column | None:
@@ -76,7 +76,7 @@ class Layout:
     @property
     def columns(self) -> list[Column]:
         """The columns that are read, in their order."""
-        return [*self.group, *filter(None, [self.qty, self.profit]), *self.keep, *self.scale]
+        return [*self.purchase_key, *filter(None, [self.qty, self.profit]), *self.keep, *self.scale]
 
     @property
     def released(self) -> list[Column]:
@@ -87,7 +87,7 @@ class Layout:
         """The rows that pass `where`, under our aliases, with `counted` and `editable`."""
         if self.substitute:
             return self.substitute
-        tests = [fill("{c} IS NOT NULL", c=ident(c.name)) for c in self.group]
+        tests = [fill("{c} IS NOT NULL", c=ident(c.name)) for c in self.purchase_key]
         tests += [fill("{c} > 0", c=ident(self.qty.name))] if self.qty else []
         return db.sql(
             "source.rows",
@@ -271,7 +271,7 @@ def pinned(source: AnySource, layout: Layout) -> AnySource:
     if isinstance(source, Source):
         source = replace(source, tid=keys, qty=qty or "")
     else:
-        source = replace(source, sid=keys, qty=qty, pos=layout.cell[-1].name)
+        source = replace(source, sid=keys, qty=qty, pos=layout.element_key[-1].name)
     return replace(
         with_table(source, (layout.table.schema, layout.table.name)),
         item=layout.item.name,

@@ -34,19 +34,24 @@ def occurrences(db: Backend, items: Items, layout: Layout, patterns: PatternSet)
     """A query for (basket key, pattern, utility) wherever one of the patterns occurs."""
     involved = np.zeros(len(items.texts), np.bool_)
     involved[patterns.items] = True
-    cell, keys = listed(layout.cell), listed(layout.keys)
+    element_key, keys = listed(layout.element_key), listed(layout.keys)
     matches = db.sql(
         "measure.matches",
         priced=items.priced(db, layout.rows(db), involved),
         wanted=_wanted(db, items, patterns),
-        cell=cell,
-        probe_cell=listed(layout.cell, "p"),
-        same_cell=equal(layout.cell, "p", "c"),
+        element_key=element_key,
+        probe_key=listed(layout.element_key, "p"),
+        same_element=equal(layout.element_key, "p", "c"),
     )
-    position = ascending(db, [layout.cell[-1].sortable(db)])
+    position = ascending(db, [layout.element_key[-1].sortable(db)])
     for step in range(1, int(patterns.elements.max(initial=0)) + 1):
         matches = db.sql(
-            "measure.chain", matches=matches, step=trusted(step), cell=cell, keys=keys, position=position
+            "measure.chain",
+            matches=matches,
+            step=trusted(step),
+            element_key=element_key,
+            keys=keys,
+            position=position,
         )
     return db.sql("measure.occurrences", matches=matches, keys=keys)
 

@@ -23,7 +23,7 @@ _BRACKETED = re.compile(r"\s*(\[.*\]|\{[^:]*\})\s*", re.DOTALL)
 
 def _has_one_line_each(db: Backend, layout: Layout, whole: bool = False) -> bool:
     """Whether no basket has two lines; unless `whole`, no element. The first rows mostly show that one has."""
-    rows, key = layout.rows(db), listed(layout.keys if whole else layout.cell)
+    rows, key = layout.rows(db), listed(layout.keys if whole else layout.element_key)
     first = db.sql("source.first_rows", rows=rows, limit=trusted(_SAMPLE))
     return not any(db.all(db.sql("source.repeated_key", rows=some, key=key)) for some in (first, rows))
 
@@ -63,13 +63,13 @@ def _a_list(db: Backend, items: Items) -> str | None:
 
 
 def require_single_items(db: Backend, items: Items) -> None:
-    """Refuse an item column whose cells are lists of items."""
+    """Refuse an item column whose values are lists of items."""
     column = items.layout.item
     if column.is_number or not items.rows.any():
         return
     if example := items.texts[int(items.rows.argmax())] if column.is_list else _a_list(db, items):
         raise PpumError(
-            f"The cells of the item column {column.name!r} are lists, such as {example[:60]!r}.",
+            f"The values of the item column {column.name!r} are lists, such as {example[:60]!r}.",
             "Give each item a row of its own, for example in a view that uses unnest().",
             "item_lists",
         )

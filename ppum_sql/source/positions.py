@@ -70,7 +70,7 @@ def _first_elements(db: Backend, layout: Layout, order: list[Column]) -> list[Ro
         "positions.first",
         keys=listed(layout.keys),
         rows=layout.rows(db),
-        has_keys=joined((fill("{c} IS NOT NULL", c=c.of()) for c in layout.cell), " AND "),
+        has_keys=joined((fill("{c} IS NOT NULL", c=c.of()) for c in layout.element_key), " AND "),
         order=ascending(db, (column.sortable(db) for column in order)),
         limit=trusted(_SAMPLE_ROWS),
     )
@@ -84,7 +84,7 @@ def _is_even(steps: list[int]) -> bool:
 
 def is_counter(db: Backend, layout: Layout) -> bool:
     """Whether whole-number positions count events, in each sequence or across all, and do not time them."""
-    elements = _first_elements(db, layout, [layout.cell[-1], *layout.keys])
+    elements = _first_elements(db, layout, [layout.element_key[-1], *layout.keys])
     values = [pos for pos, _ in elements]
     across = [b - a for a, b in pairwise(values)]
     if all(_DATE.fullmatch(str(value)) for value in values):
@@ -93,6 +93,6 @@ def is_counter(db: Backend, layout: Layout) -> bool:
         return across.count(1) >= max(_NO_CLOCK, 0.9 * len(across))
     if _is_even(across):
         return True
-    elements = _first_elements(db, layout, layout.cell)
+    elements = _first_elements(db, layout, layout.element_key)
     within = [b - a for (a, key), (b, same) in pairwise(elements) if key == same]
     return _is_even(within) or 0 < sum(within) <= 2 * len(within)

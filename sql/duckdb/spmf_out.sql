@@ -5,8 +5,8 @@
 CREATE TABLE entries AS
 SELECT dense_rank() OVER (ORDER BY {keys}) AS record, {pos} AS pos, id, utility
 FROM (
-    SELECT {cell}, id, CAST(sum(units * unit_profit) AS BIGINT) AS utility
-    FROM ({priced}) AS r JOIN {ids} AS ids USING (code) GROUP BY {cell}, id
+    SELECT {element_key}, id, CAST(sum(units * unit_profit) AS BIGINT) AS utility
+    FROM ({priced}) AS r JOIN {ids} AS ids USING (code) GROUP BY {element_key}, id
 ) AS r
 ORDER BY record;
 

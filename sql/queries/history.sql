@@ -19,7 +19,7 @@ SELECT origin_run, count(*) FROM ({pending}) AS p GROUP BY origin_run;
 -- name: pending_lines
 -- Each pending edit with the first and last line of its basket and item, by line and then by age.
 SELECT min(l.line), max(l.line), origin_run, origin_edit, group_qty, old_qty, new_qty, row_profit, twin, scaled
-FROM ({pending}) AS p JOIN {lines} AS l ON {same_group}
+FROM ({pending}) AS p JOIN {lines} AS l ON {same_purchase}
 GROUP BY origin_run, origin_edit, group_qty, old_qty, new_qty, row_profit, twin, scaled
 ORDER BY 1 ASC, origin_run ASC, origin_edit ASC;
 
@@ -32,12 +32,12 @@ FROM (SELECT run_id, {keys} FROM ppum.handed_baskets AS h WHERE run_id IN (SELEC
 WHERE EXISTS (SELECT 1 FROM ({rows}) AS r WHERE {same_basket}) ORDER BY run_id ASC;
 
 -- name: wiped_out
--- The runs whose edited groups all hold at least the quantity that they had before.
+-- The runs whose edited purchases all hold at least the quantity that they had before.
 SELECT origin_run
 FROM ({pending}) AS p
 JOIN (
-    SELECT {group}, sum(CAST({qty} AS DOUBLE PRECISION)) AS total FROM ({rows}) AS r WHERE counted GROUP BY {group}
-) AS g ON {same_group}
+    SELECT {purchase_key}, sum(CAST({qty} AS DOUBLE PRECISION)) AS total FROM ({rows}) AS r WHERE counted GROUP BY {purchase_key}
+) AS g ON {same_purchase}
 GROUP BY origin_run HAVING bool_and(g.total >= CAST(p.group_qty AS DOUBLE PRECISION) * 0.9999999);
 
 -- name: basket_digest

@@ -4,23 +4,23 @@
 -- name: capture
 -- siblings: how many rows of the same basket and item the edits leave. emptied: whether they leave no basket.
 SELECT e.line, e.deleted, {columns},
-       g.n - count(*) FILTER (WHERE e.deleted) OVER (PARTITION BY {group}) AS siblings,
+       g.n - count(*) FILTER (WHERE e.deleted) OVER (PARTITION BY {purchase_key}) AS siblings,
        b.n = count(*) FILTER (WHERE e.deleted) OVER (PARTITION BY {keys}) AS emptied
 FROM ({rows}) AS t
 JOIN {edits} AS e ON {same_row}
-JOIN ({groups}) AS g ON {same_group}
+JOIN ({purchases}) AS g ON {same_purchase}
 JOIN ({baskets}) AS b ON {same_basket};
 
--- name: group_sizes
+-- name: sizes
 -- Input wanted: the basket and item columns of some rows. Output: how many rows the table has for each.
-SELECT {group}, count(*) AS n FROM ({rows}) AS t
-WHERE EXISTS (SELECT 1 FROM {wanted} AS w WHERE {same_group})
-GROUP BY {group};
+SELECT {purchase_key}, count(*) AS n FROM ({rows}) AS t
+WHERE EXISTS (SELECT 1 FROM {wanted} AS w WHERE {same_purchase})
+GROUP BY {purchase_key};
 
--- name: changed_groups
+-- name: changed_purchases
 -- Counts deleted rows whose basket has since gone, or has gained or lost a row of that item.
 SELECT count(*) FROM {journal} AS j
-LEFT JOIN ({groups}) AS g ON {same_group}
+LEFT JOIN ({purchases}) AS g ON {same_purchase}
 LEFT JOIN ({baskets}) AS b ON {same_basket}
 WHERE j.deleted AND (coalesce(g.n, 0) <> j.siblings OR (b.n IS NULL AND NOT j.emptied));
 
@@ -38,7 +38,7 @@ JOIN (
     SELECT *, row_number() OVER (PARTITION BY image) AS twin
     FROM (
         SELECT *, {image} AS image FROM ({rows}) AS t
-        WHERE EXISTS (SELECT 1 FROM {journal} AS w WHERE {same_group})
+        WHERE EXISTS (SELECT 1 FROM {journal} AS w WHERE {same_purchase})
     ) AS imaged
 ) AS t ON t.image = j.image AND t.twin = j.twin;
 

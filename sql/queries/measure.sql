@@ -1,25 +1,25 @@
--- The utility and support of given patterns, by SQL alone. An itemset is a pattern of one step; a cell is a
--- basket, or one element of a sequence.
+-- The utility and support of given patterns, by SQL alone. An itemset is a pattern of one step, and a basket
+-- is one element.
 
 -- name: matches
 -- Input wanted: a row per item of each step, with the step's size and its rarest item as anchor.
--- Output: the cells that hold all items of a step, with their utility there.
-WITH ppum_cells AS MATERIALIZED (
-    SELECT {cell}, code, CAST(sum(units * unit_profit) AS BIGINT) AS utility
-    FROM ({priced}) AS r GROUP BY {cell}, code
+-- Output: the elements that hold all items of a step, with their utility there.
+WITH ppum_purchases AS MATERIALIZED (
+    SELECT {element_key}, code, CAST(sum(units * unit_profit) AS BIGINT) AS utility
+    FROM ({priced}) AS r GROUP BY {element_key}, code
 ), ppum_probes AS MATERIALIZED (
-    SELECT {cell}, w.pattern, w.step, w.last_step, w.size, w.code
-    FROM ppum_cells AS c JOIN {wanted} AS w ON c.code = w.anchor
+    SELECT {element_key}, w.pattern, w.step, w.last_step, w.size, w.code
+    FROM ppum_purchases AS c JOIN {wanted} AS w ON c.code = w.anchor
 )
-SELECT {probe_cell}, p.pattern, p.step, p.last_step, CAST(sum(c.utility) AS BIGINT) AS utility
-FROM ppum_probes AS p JOIN ppum_cells AS c ON {same_cell} AND c.code = p.code
-GROUP BY {probe_cell}, p.pattern, p.step, p.last_step, p.size
+SELECT {probe_key}, p.pattern, p.step, p.last_step, CAST(sum(c.utility) AS BIGINT) AS utility
+FROM ppum_probes AS p JOIN ppum_purchases AS c ON {same_element} AND c.code = p.code
+GROUP BY {probe_key}, p.pattern, p.step, p.last_step, p.size
 HAVING count(*) = p.size;
 
 -- name: chain
 -- Adds to each match of one step the best match of the step before at an earlier position, or NULL if
 -- there is none. At equal positions the later step sorts first, so it cannot see the earlier one.
-SELECT {cell}, pattern, step, last_step,
+SELECT {element_key}, pattern, step, last_step,
        utility + CASE WHEN step = {step} THEN max(CASE WHEN step = {step} - 1 THEN utility END) OVER (
            PARTITION BY pattern, {keys} ORDER BY {position}, step DESC ROWS UNBOUNDED PRECEDING
        ) ELSE 0 END AS utility

@@ -7,8 +7,8 @@ from ppum_sql.hiding.itemsets import tuning as itemset_tuning
 from ppum_sql.hiding.sequences import tuning as sequence_tuning
 from tests.hiding.tables import shop
 from tests.hiding.test_searches import best_classic, lost
-from tests.sequences.tables import clicks
-from tests.sequences.test_hiding import FREQUENT, UTILITY, Case
+from tests.hiding.test_sequences import FREQUENT, UTILITY, Case
+from tests.sequences import clicks
 
 SEEDS = range(3)
 

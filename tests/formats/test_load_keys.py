@@ -12,7 +12,7 @@ import pytest
 import ppum_sql
 from ppum_sql import PpumError
 from ppum_sql.source import catalog
-from tests.front.test_load_csv import column, loaded
+from tests.formats.test_load_csv import column, loaded
 
 NANOSECONDS = [1_700_000_000_000_000_001, 1_700_000_000_000_000_002]
 

@@ -8,7 +8,7 @@ from playwright.sync_api import sync_playwright
 
 import ppum_sql
 from tests import paper
-from tests.front.test_export import hide
+from tests.formats.test_export import hide
 
 SCRIPT = "<script>document.title='run'</script>"
 IMAGE = '"><img src=x onerror="document.title=\'run\'">{{ 7 * 7 }}' + "W" * 80

@@ -1,7 +1,7 @@
 """Store what this checkout writes, as the fixtures of a released format version.
 
-Run `python -m tests.stored.capture FOLDER` at a release, with a policy.toml in FOLDER. Exports record the
-folder's path, so make it a neutral one, and then copy it to tests/stored/version<n>.
+Run `python -m tests.records.capture FOLDER` at a release, with a policy.toml in FOLDER. Exports record the
+folder's path, so make it a neutral one, and then copy it to tests/records/version<n>.
 """
 
 import contextlib

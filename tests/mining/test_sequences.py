@@ -16,7 +16,7 @@ from ppum_sql.model.budget import Budget
 from ppum_sql.model.kind import Kind
 from ppum_sql.model.search import Search
 from tests import oracle
-from tests.sequences.tables import (
+from tests.sequences import (
     KINDS,
     N_ITEMS,
     PAPER,

@@ -15,7 +15,7 @@ import pytest
 import ppum_sql
 from ppum_sql import PpumError, Source
 from tests import paper
-from tests.core.statements import before_each_statement, everything, once_before
+from tests.statements import before_each_statement, everything, once_before
 
 BD = [("B", "D")]
 
@@ -65,8 +65,8 @@ def test_a_failure_at_every_statement(shop, call):
 
 KILLED = """
 import os, signal, sys
-from tests.core.statements import once_before
-from tests.core.test_all_or_nothing import sanitize
+from tests.statements import once_before
+from tests.run.test_all_or_nothing import sanitize
 from tests.database import Database
 
 with once_before("INSERT INTO ppum.edits", lambda: os.kill(os.getpid(), signal.SIGKILL)):

@@ -8,7 +8,7 @@ import pytest
 import ppum_sql
 from ppum_sql import MostValuable, PpumError, Source
 from tests import paper
-from tests.core.statements import everything
+from tests.statements import everything
 
 ACD = [("A", "C", "D")]
 

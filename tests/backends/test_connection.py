@@ -11,7 +11,7 @@ from psycopg.types.numeric import FloatLoader
 import ppum_sql
 from ppum_sql import PpumError, Source
 from tests import paper
-from tests.core.statements import everything, once_before
+from tests.statements import everything, once_before
 
 ACD = [("A", "C", "D")]
 SETTINGS = "SELECT name, setting FROM pg_settings ORDER BY name"

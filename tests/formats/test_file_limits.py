@@ -14,8 +14,8 @@ import ppum_sql
 from ppum_sql import PpumError, SequenceSource, Source
 from ppum_sql.formats.files import MAX_LINE
 from tests import paper
-from tests.front.test_export import NAMES, hide
-from tests.front.test_load_csv import loaded
+from tests.formats.test_export import NAMES, hide
+from tests.formats.test_load_csv import loaded
 
 LONG = "1" + "0" * 37 + "1"
 

@@ -11,7 +11,7 @@ from ppum_sql.hiding.sequences.tree import containments, utilities
 from ppum_sql.model.arrays import Lines, PatternSet
 from ppum_sql.model.tuning import Tuning
 from tests import oracle
-from tests.sequences.tables import KINDS, clicks, event_rows, figures, layout, spelled
+from tests.sequences import KINDS, clicks, event_rows, figures, layout, spelled
 
 FREQUENT, UTILITY = KINDS
 STRATEGIES = ["greedy", "optimize"]

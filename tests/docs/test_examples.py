@@ -3,7 +3,7 @@ import shlex
 from pathlib import Path
 
 import ppum_sql
-from tests.front.test_export import hide, parquet_rows
+from tests.formats.test_export import hide, parquet_rows
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
 

@@ -9,7 +9,7 @@ import pytest
 
 import ppum_sql
 from tests import paper
-from tests.stored.capture import IN_PLACE, edit_in_place, month_of_sales, sanitize_by_policy
+from tests.records.capture import IN_PLACE, edit_in_place, month_of_sales, sanitize_by_policy
 
 FOLDER = Path(__file__).parent / "version1"
 RELEASED = "order_id, sku, quantity, sold_on, line_total"

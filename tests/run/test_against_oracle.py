@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import ppum_sql
 from ppum_sql import HidingError, PpumError, SequenceSource, Source
 from tests import oracle
-from tests.core.test_paper import CLASSIC, METRICS
+from tests.run.test_paper import CLASSIC, METRICS
 
 ITEMS = ["a", "B", "c", "007", "é"]
 QUANTITIES = [1, 1, 2, 3, 5, 9, Decimal("2.5"), Decimal("0.25"), 0, -2, None]

@@ -4,7 +4,7 @@ import pytest
 
 import ppum_sql
 from ppum_sql import PpumError, SequenceSource, Source
-from tests.core.statements import everything
+from tests.statements import everything
 
 ACD = [("A", "C", "D")]
 

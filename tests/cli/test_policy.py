@@ -14,7 +14,7 @@ from ppum_sql.cli.options import parse_pattern
 from ppum_sql.model.declared import declarations
 from ppum_sql.policy import read_policy
 from ppum_sql.run.options import Options
-from tests.front.test_load_formats import damaged
+from tests.formats.test_load_formats import damaged
 
 SAMPLE = """sensitive = [["A", "007"], [1, 2]]
 min_utility = 0.1

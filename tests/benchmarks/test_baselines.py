@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from benchmarks.sequence_baselines import BASELINES, KIND, pseudo
 from tests import oracle
-from tests.sequences.tables import as_dict, baskets_of, clicks, event_rows, figures
+from tests.sequences import as_dict, baskets_of, clicks, event_rows, figures
 
 
 @pytest.mark.parametrize("name", BASELINES)
