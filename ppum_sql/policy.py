@@ -12,12 +12,14 @@ from typing import TYPE_CHECKING, Any
 import tomli_w
 from pydantic import TypeAdapter, ValidationError
 
+from ppum_sql.backends import Access, backend_for
 from ppum_sql.errors import PpumError, suggestion
 from ppum_sql.formats.files import AnyPath, existing_file, opened_text
 from ppum_sql.model.budget import Budget
 from ppum_sql.model.declared import declarations
 from ppum_sql.model.source import AnySource, MostFrequent, MostValuable, SequenceSource, Source
 from ppum_sql.run.options import Options
+from ppum_sql.source.layout import holds_sequences
 
 if TYPE_CHECKING:
     from ppum_sql.api.patterns import Pattern
@@ -66,7 +68,17 @@ class Policy(dict[str, Any]):
 
     @property
     def is_sequences(self) -> bool:
-        return any(key in self for key in ("min_support", *_SEQUENCE_KEYS))
+        return any(key in self for key in _SEQUENCE_KEYS)
+
+    def settle(self, conn: object) -> None:
+        """Name the table as one of baskets or of events. Where only `min_support` hints at it, the table tells."""
+        table, db = self.pop("table", None), backend_for(conn)
+        if "min_support" in self and not any(key in self for key in ("transactions", "tid", *_SEQUENCE_KEYS)):
+            with db.transaction(Access.READ):
+                if holds_sequences(db, table):
+                    self["events"] = SequenceSource().events
+        if table is not None:
+            self["events" if self.is_sequences else "transactions"] = table
 
     @property
     def has_threshold(self) -> bool:
@@ -96,10 +108,11 @@ class Policy(dict[str, Any]):
             return _RULES[rule](given[rule])
         if self.is_sequences:
             return [
-                [element if isinstance(element, list) else [element] for element in pattern]
+                [element if isinstance(element, list | tuple) else [element] for element in pattern]
                 for pattern in given
             ]
-        if any(isinstance(item, list) for pattern in given for item in pattern):
+        given = [p[0] if len(p) == 1 and isinstance(p[0], tuple) else p for p in given]  # from the command
+        if any(isinstance(item, list | tuple) for pattern in given for item in pattern):
             remedy = "For sequences, name the table with `events` under [source], or pass --events."
             raise PpumError(
                 f"`{key}` holds a sequence, but the source is a table of baskets.", remedy, "bad_policy"
@@ -114,8 +127,7 @@ class Policy(dict[str, Any]):
             return Source(**given)
         if "tid" in given or "transactions" in given:
             raise PpumError(
-                "`transactions` and `tid` are for baskets, but `min_support`, `events`, `sid` and `pos` are"
-                " for sequences.",
+                "`transactions` and `tid` are for baskets, but `events`, `sid` and `pos` are for sequences.",
                 "Use the keys of one kind.",
                 "bad_policy",
             )
@@ -185,7 +197,9 @@ def starter(policy: Policy, patterns: Iterable[Pattern]) -> str:
         *(f"    {'' if n < _CHOSEN else '# '}{entry}" for n, entry in enumerate(offered)),
         "]",
     ]
-    settings = Policy({"events": SequenceSource().events} | policy if policy.is_sequences else policy)
+    settings = Policy(policy)
+    if "min_support" in policy and not policy.is_sequences:  # so that it is never taken for sequences
+        settings.setdefault("transactions", Source().transactions)
     settings.pop("sensitive", None)
     for name in _SECTIONS:
         if keys := [f"{key} = {_inline(value)}" for key, value in settings.section(name).items()]:

@@ -65,3 +65,15 @@ def side_effects(before, after, sensitive, threshold):
     was = set(high(before, threshold)) - set(sensitive)
     now = set(high(after, threshold)) - set(sensitive)
     return was - now, now - was, ratio(len(was ^ now), len(was))
+
+
+def lift(found, itemset, baskets):
+    """The least lift of a rule from all but one item to that item. `found` is what `itemsets` gives."""
+    if len(itemset) < 2:
+        return None
+    if itemset not in found:
+        return Fraction(0)
+    rests = ((item, tuple(other for other in itemset if other != item)) for item in itemset)
+    return min(
+        Fraction(found[itemset][1] * baskets, found[item,][1] * found[rest][1]) for item, rest in rests
+    )

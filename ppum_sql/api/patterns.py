@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby, islice, pairwise
@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ppum_sql.backends import Access, Backend
-from ppum_sql.model.arrays import PatternSet
+from ppum_sql.model.arrays import Floats, PatternSet
 from ppum_sql.model.kind import Measure, Shape
 from ppum_sql.model.result import Number, unscaled
 from ppum_sql.model.source import TableName
@@ -22,29 +22,38 @@ from ppum_sql.source.items import Items
 if TYPE_CHECKING:
     import pyarrow as pa
 
-_CHUNK = 4096
+_FIRST_CHUNK, _CHUNK = 32, 2**15  # patterns made at once: few at first, since counting lifts takes time
 _SHOWN = 5
 
 
 @dataclass(frozen=True, slots=True)
 class Pattern:
-    """An itemset, or a sequence of `elements`. `utility` is None for a sequence mined by support."""
+    """An itemset, or a sequence of `elements`. `utility` is None if it was mined by support."""
 
     items: tuple[Any, ...]
     elements: tuple[tuple[Any, ...], ...]
     utility: Number | None
     support: int
     labels: tuple[str, ...] | None  # the names of `items`, if the source has a `label`
+    lift: float | None = None  # a sequence and a single item have none
 
 
 class Patterns:
     """The result of mining: best first, and ties in the order of the items' keys."""
 
-    def __init__(self, db: Backend, items: Items, found: PatternSet, labels: list[str] | None) -> None:
+    def __init__(
+        self,
+        db: Backend,
+        items: Items,
+        found: PatternSet,
+        labels: list[str] | None,
+        lifts: Callable[[PatternSet], Floats] | None,
+    ) -> None:
         self._db = db
         self._items = items
         self._found = found
         self._labels = labels
+        self._lifts = lifts
         self._kind = items.layout.kind
 
     @cached_property
@@ -55,15 +64,19 @@ class Patterns:
         return self._found.size
 
     def __iter__(self) -> Iterator[Pattern]:
-        for start in range(0, len(self), _CHUNK):
-            yield from self._objects(self._ranked.take(np.arange(start, min(start + _CHUNK, len(self)))))
+        start = 0
+        while start < len(self):
+            end = min(start + min(_FIRST_CHUNK + 4 * start, _CHUNK), len(self))
+            yield from self._objects(self._ranked.take(np.arange(start, end)))
+            start = end
 
     def _objects(self, chunk: PatternSet) -> Iterator[Pattern]:
         codes, numbers = chunk.items.tolist(), chunk.elements.tolist()
         values = [self._items.values[code] for code in codes]
         spans = pairwise(chunk.offsets.tolist())
-        for (a, b), utility, support in zip(
-            spans, chunk.utility.tolist(), chunk.support.tolist(), strict=True
+        lifts = self._lifts(chunk).tolist() if self._lifts else [None] * chunk.size
+        for (a, b), utility, support, lift in zip(
+            spans, chunk.utility.tolist(), chunk.support.tolist(), lifts, strict=True
         ):
             items = tuple(values[a:b])
             elements: tuple[tuple[Any, ...], ...] = (items,)
@@ -72,7 +85,7 @@ class Patterns:
                 elements = tuple(tuple(values[n] for n in run) for _, run in runs)
             amount = None if self._kind.measure is Measure.SUPPORT else unscaled(utility, self._items.places)
             labels = tuple(self._labels[code] for code in codes[a:b]) if self._labels else None
-            yield Pattern(items, elements, amount, support, labels)
+            yield Pattern(items, elements, amount, support, labels, lift if b - a > 1 else None)
 
     def __repr__(self) -> str:
         shown = list(islice(self, _SHOWN))

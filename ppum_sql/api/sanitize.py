@@ -44,6 +44,7 @@ def sanitize(conn: object, options: Options) -> Result:
     the source with a journal for `undo`; `dry_run` writes nothing. Nothing is committed unless SQL finds
     every sensitive itemset hidden in the written table.
 
+    `min_support` hides frequent itemsets instead. `max_lift` also caps each sensitive itemset's lift.
     `cover` sinks each sensitive itemset among that many others below the threshold, and 0 hides minimally.
     `protect` lists itemsets that must stay high. `fresh` ignores the releases handed over before.
     """
@@ -63,7 +64,8 @@ def sanitize_sequences(conn: object, options: Options) -> Result:
 def check(conn: object, options: Options) -> list[Finding]:
     """Everything that `sanitize` would refuse or warn of, all at once. Any argument may be left out.
 
-    Nothing is written. With `min_support` or a `SequenceSource`, the check is for sequences. Where rows are
-    fixed or patterns are protected, only a plan can tell whether the secrets can be hidden, so it makes one.
+    Nothing is written. The check is for sequences with a `SequenceSource`, or with `min_support` and no source
+    where there is a table `events`. Where rows are fixed or patterns are protected, only a plan can tell
+    whether the secrets can be hidden, so it makes one.
     """
     return story.check(conn, options)

@@ -50,7 +50,10 @@ class Verdict:
 
 def _verdict(run: Run, target: str, intact: bool | None, found: list[Status], findings: Findings) -> Verdict:
     if exposed := [status.pattern for status in found if not status.hidden]:
-        message = f"{len(exposed):,} of {len(found):,} sensitive patterns are exposed: {some(exposed, 3)}."
+        by_lift = " by their lift" * all(s.hidden or s.utility < s.threshold for s in found)
+        message = (
+            f"{len(exposed):,} of {len(found):,} sensitive patterns are exposed{by_lift}: {some(exposed, 3)}."
+        )
         findings.add("error", "exposed", message, "Do not hand it over.", len(exposed))
     return Verdict(not findings.errors, run.run_id, target, intact, tuple(found), list(findings))
 

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 
 _MINED = ("min_utility", "min_support", "max_length", "source", "budget")
+_FILTERS = ("min_length", "min_lift", "containing")
 
 
 class _InOrder(click.Group):
@@ -113,6 +114,7 @@ def check(db: str | None, scheduler: str | None, **given: Any) -> Answer:
     """List everything that would stop or weaken a run."""
     policy = options.policy_from(given)
     with connect(db, "read") as conn, _cluster(scheduler) as client:
+        policy.settle(conn)
         return _checked(conn, policy, client)
 
 
@@ -120,6 +122,9 @@ def check(db: str | None, scheduler: str | None, **given: Any) -> Answer:
 @options.db
 @option("--top-k", type=int, metavar="K", help="Find only the K best; needs no threshold.")
 @options.search
+@option("--min-length", type=int, metavar="N", help="Only patterns of at least N items.")
+@option("--min-lift", metavar="LIFT", help="Only itemsets with at least this lift.")
+@option("--containing", multiple=True, metavar="ITEM", help="Only patterns with this item; repeatable.")
 @option("--limit", type=click.IntRange(0), metavar="N", help="Print N patterns. Default: 20, or all as JSON.")
 @option("--to-table", metavar="NAME", help="Write all patterns to this table.")
 @option("--write-policy", metavar="FILE", help="Write a starter policy that hides the best patterns.")
@@ -135,23 +140,27 @@ def mine(
     scheduler: str | None,
     **given: Any,
 ) -> Answer:
-    """Find the high-utility itemsets, or sequential patterns."""
+    """Find the high-utility or frequent itemsets, or sequential patterns."""
     from ppum_sql.backends import backend_for
     from ppum_sql.formats.files import as_path, drafted, require_free
     from ppum_sql.policy import starter
     from ppum_sql.records.exports import require_not_database
 
+    filters = {key: value for key in _FILTERS if (value := given.pop(key)) is not None}
     policy = options.policy_from(given)
-    arguments = {key: value for key, value in policy.arguments().items() if key in _MINED}
     if top_k is None and not policy.has_threshold:
-        remedy = "Pass --min-utility, --min-support for sequences, or --top-k."
+        remedy = "Pass --min-utility, --min-support or --top-k."
         raise PpumError("No threshold is given.", remedy, "bad_threshold")
-    miner = ppum_sql.mine_sequences if policy.is_sequences else ppum_sql.mine
     with connect(db, "write" if to_table else "read") as conn, _cluster(scheduler) as client:
         if write_policy is not None:
             require_not_database(backend_for(conn), as_path(write_policy))
             require_free(as_path(write_policy), overwrite)
-        found = miner(conn, top_k=top_k, client=client, **arguments)
+        policy.settle(conn)
+        if policy.is_sequences and "min_lift" in filters:
+            raise PpumError("A sequence has no lift.", "Leave out --min-lift.", "bad_argument")
+        miner: Any = ppum_sql.mine_sequences if policy.is_sequences else ppum_sql.mine
+        arguments = {key: value for key, value in policy.arguments().items() if key in _MINED}
+        found = miner(conn, top_k=top_k, client=client, **filters, **arguments)
         if write_policy is not None:
             if len(found) and not policy.has_threshold:
                 last = next(islice(found, len(found) - 1, None))
@@ -183,14 +192,14 @@ def sanitize(db: str | None, scheduler: str | None, **given: Any) -> Answer:
         remedy = "Pass --hide, --most-valuable, --most-frequent, --sensitive-table, or a --policy."
         raise PpumError("Nothing is named as sensitive.", remedy, "bad_argument")
     if not policy.has_threshold:
-        remedy = "Pass --min-utility, or --min-support for sequences, or put it in the policy."
+        remedy = "Pass --min-utility or --min-support, or put it in the policy."
         raise PpumError("No threshold is given.", remedy, "bad_threshold")
-    arguments = policy.arguments()
     with connect(db, "read" if policy.get("dry_run") else "write") as conn, _cluster(scheduler) as client:
+        policy.settle(conn)
         if options.is_strict() and not (preflight := _checked(conn, policy, client)).ok:
             return preflight
         sanitizer: Any = ppum_sql.sanitize_sequences if policy.is_sequences else ppum_sql.sanitize
-        result = sanitizer(conn, client=client, **arguments)
+        result = sanitizer(conn, client=client, **policy.arguments())
     return Answer(views.result_facts(result), lambda: views.sanitized(result), result.findings)
 
 

@@ -110,11 +110,8 @@ def policy_from(options: dict[str, Any]) -> Policy:
     if given.pop("row_profits") and given.setdefault("profits", False) is not False:
         raise PpumError("Both --profits and --row-profits are given.", "Give one.", "bad_argument")
     policy = Policy((read_policy(given.pop("policy")) if "policy" in given else {}) | given)
-    if "table" in policy:
-        policy["events" if policy.is_sequences else "transactions"] = policy.pop("table")
     for key in given.keys() & {"hide", "protect"}:
-        listed = map(parse_pattern, given[key])
-        policy[key] = [p[0] if len(p) == 1 and not policy.is_sequences else p for p in listed]
+        policy[key] = [[*map(tuple, parse_pattern(text))] for text in given[key]]
     secrets: list[object] = [{key: given[key]} for key in ("most_frequent", "most_valuable") if key in given]
     secrets += [policy[key] for key in ("hide", "sensitive_table") if key in given]
     if len(secrets) > 1:

@@ -123,6 +123,8 @@ def mined(
         if best[0].utility is not None:
             columns["#Utility"] = [p.utility for p in best]
         columns["#Support"] = [p.support for p in best]
+        if any(p.lift for p in best):
+            columns["#Lift"] = ["" if p.lift is None else f"{p.lift:,.2f}" for p in best]
         table(list(columns), zip(*columns.values(), strict=True), len(found))
     if to_table:
         say(f"All of them are in the table {to_table}.")

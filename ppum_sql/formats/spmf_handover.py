@@ -12,7 +12,7 @@ from ppum_sql.errors import PpumError, option
 from ppum_sql.formats.handover import INCOMING, OUTGOING, Handover, content_of
 from ppum_sql.formats.spmf import PLACES, escaped, in_units, read_events
 from ppum_sql.model.findings import Findings
-from ppum_sql.model.kind import Kind
+from ppum_sql.model.kind import Kind, Measure, Shape
 from ppum_sql.model.result import Status
 from ppum_sql.model.source import AnySource, SequenceSource, Source
 from ppum_sql.records.exports import Content
@@ -24,6 +24,7 @@ from ppum_sql.source.survey import survey
 
 _DIALECTS = {
     Kind.ITEMSETS: "spmf-utility",
+    Kind.FREQUENT_ITEMSETS: "fimi",
     Kind.FREQUENT_SEQUENCES: "spmf-sequence",
     Kind.UTILITY_SEQUENCES: "spmf-utility-sequence",
 }
@@ -36,7 +37,7 @@ class Spmf(Handover):
 
     @property
     def _priced(self) -> bool:
-        return self.secrets.kind is not Kind.FREQUENT_SEQUENCES
+        return self.secrets.kind.measure is Measure.UTILITY
 
     def columns(self, released: list[str]) -> list[str]:
         return [self.secrets.source.item, *["utility"] * self._priced]
@@ -85,7 +86,7 @@ class Spmf(Handover):
             message = "Some lines' utilities exceed the 32-bit integers that SPMF reads."
             self.findings.add("warning", "spmf_overflow", message, "State the profits in a larger unit.")
         statement = (
-            "spmf_out.basket_lines" if self.secrets.kind is Kind.ITEMSETS else "spmf_out.sequence_lines"
+            "spmf_out.basket_lines" if self.secrets.kind.shape is Shape.SET else "spmf_out.sequence_lines"
         )
         with path.open("w", encoding="utf-8", newline="\n") as file:
             file.write("@CONVERTED_FROM_TEXT\n")
@@ -111,6 +112,6 @@ class Spmf(Handover):
         rows: Sql = work.sql("spmf_out.measurable", profit=in_units(work, "utility", self._places))
         work.execute(work.sql("tables.create", table=ident(INCOMING), query=rows))
         source: AnySource = SequenceSource(INCOMING, sid="record")
-        if self.secrets.kind is Kind.ITEMSETS:
+        if self.secrets.kind.shape is Shape.SET:
             source = Source(INCOMING, tid="record", profits=None)
         return exposure(work, INCOMING, replace(self.secrets, source=source, profits={}))

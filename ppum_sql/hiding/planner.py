@@ -2,8 +2,8 @@
 
 A strategy only meets ceilings, and never asks where they came from. The planner gives it two things:
 
-- `_Planner.start`, the units that it starts from. A ceiling on another figure than the run's measure, such
-  as lift, belongs here: a first stage lowers the units until it is met, and the strategy carries on.
+- `_Planner.start`, the units that it starts from. A ceiling on another figure than the run's measure belongs
+  here, as `_thinned` shows for lift: a first stage lowers the units until it is met, and the strategy carries on.
 - `_Planner._ceilings`, the greatest utility (or support) that each secret may keep. Cover sets these.
 """
 
@@ -11,6 +11,7 @@ from __future__ import annotations
 
 import hashlib
 from dataclasses import replace
+from fractions import Fraction
 
 import numpy as np
 
@@ -18,7 +19,8 @@ from ppum_sql.errors import HidingError, option
 from ppum_sql.hiding.cover import Band, ranks
 from ppum_sql.hiding.problem import Problem, Solution, Solver
 from ppum_sql.hiding.supersets import high_in
-from ppum_sql.model.arrays import Bools, Floats, Int64s, Lines, PatternSet, count_in
+from ppum_sql.hiding.thinning import Thinner
+from ppum_sql.model.arrays import Floats, Int64s, Lines, PatternSet, count_in
 from ppum_sql.model.kind import Kind, Measure, Shape
 from ppum_sql.model.plan import Goal, Plan
 from ppum_sql.model.search import Miner
@@ -75,7 +77,6 @@ class _Planner:
     def __init__(self, lines: Lines, goal: Goal, tuning: Tuning, miner: Miner) -> None:
         self.lines, self.goal, self.kind = lines, goal, goal.search.kind
         self.solver = _solver(self.kind)
-        self.start = goal.start  # the lines' units after replayed edits and any first stage
         self.entropy = _entropy(lines, goal, tuning.seed)
         self.tuning = replace(tuning, seed=self.entropy % 2**31)
         self.band = Band(goal, miner, tuning.cover)
@@ -83,6 +84,8 @@ class _Planner:
         self.sensitive = goal.sensitive
         self.others = goal.high.take(~goal.high.among(goal.sensitive))
         self.rivals = self.others  # the known non-secrets, as in the latest plan's release
+        self.thinner = goal.rules and Thinner(lines, goal.sensitive, goal.rules, goal.protect)
+        self.start = self._thinned(goal.start)  # the lines' units after replayed edits and the first stage
 
     def run(self) -> Plan:
         goal = self.goal
@@ -141,7 +144,7 @@ class _Planner:
             threshold = self._threshold(units)
             stuck = (after.utility > ceilings) & (after.utility >= threshold)
             if stuck.any():
-                raise self._cannot_hide(stuck)
+                raise self._cannot_hide(self.sensitive.take(stuck), "it at or above the threshold")
             may_surface = goal.hide_supersets and (self.signed or threshold < goal.search.threshold)
             if may_surface and self._adopt(high_in(self.lines, units, goal, threshold)):
                 aim = min(aim, threshold)
@@ -150,6 +153,17 @@ class _Planner:
             else:
                 break
         return self._report(units, threshold, after, np.maximum(ceilings, after.utility), bound)
+
+    def _thinned(self, units: Int64s) -> Int64s:
+        """The units, with further deletions wherever a listed secret's lift exceeds its limit."""
+        goal, limit = self.goal, self.tuning.max_lift
+        if not self.thinner or limit is None:
+            return units
+        depths, draws = np.random.default_rng([self.entropy, 1]).random((2, goal.sensitive.size))
+        units, stuck = self.thinner.thin(units, Fraction(limit), depths * (self.tuning.cover > 0), draws)
+        if stuck.any():
+            raise self._cannot_hide(goal.sensitive.take(stuck), f"its lift above {option('max_lift')}")
+        return units
 
     def _threshold(self, units: Int64s) -> int:
         """The threshold that a recipient of these units would compute."""
@@ -225,7 +239,10 @@ class _Planner:
         others = self._after(others, self.start)
         problem = Problem(self.kind, lines, sensitive, ceilings, others, protected, goal.search.threshold)
         units, bound = self.solver.solve(problem, tuning)
-        return Solution(units if goal.digits is None else _round_down(units, self.start, goal.digits), bound)
+        units = self._thinned(units if goal.digits is None else _round_down(units, self.start, goal.digits))
+        return Solution(
+            units, bound if np.array_equal(self.start, goal.start) else 0
+        )  # other samples may lose less
 
     def _report(self, units: Int64s, threshold: int, after: PatternSet, ceilings: Int64s, bound: int) -> Plan:
         goal = self.goal
@@ -255,13 +272,12 @@ class _Planner:
         names = ", ".join(self.goal.describe(patterns, index) for index in range(min(patterns.size, _NAMED)))
         return names if patterns.size <= _NAMED else f"{names} and {patterns.size - _NAMED:,} more"
 
-    def _cannot_hide(self, stuck: Bools) -> HidingError:
+    def _cannot_hide(self, stuck: PatternSet, kept: str) -> HidingError:
         return HidingError(
-            f"No permitted edits were found that hide {self._names(self.sensitive.take(stuck))}: "
-            "the rows that may not change keep it at or above the threshold.",
-            f"Make more rows editable, or raise the threshold.{self.goal.blame(self.sensitive.take(stuck))}",
+            f"No permitted edits were found that hide {self._names(stuck)}: the rows that may not change keep {kept}.",
+            f"Make more rows editable, or raise that limit.{self.goal.blame(stuck)}",
             "cannot_hide",
-            int(stuck.sum()),
+            stuck.size,
         )
 
     def _conflict(self, broken: PatternSet) -> HidingError:

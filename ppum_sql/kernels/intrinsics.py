@@ -66,6 +66,13 @@ def _trailing_zeros(typing_context: Any, bits: Any) -> Any:
     return bits(bits), generate
 
 
+def _popcount(typing_context: Any, bits: Any) -> Any:
+    return bits(bits), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
+
+
+popcount: Callable[[int], int] = intrinsic(_popcount)
+"""In a kernel, how many bits of an integer are set."""
+
 trailing_zeros: Callable[[int], int] = intrinsic(_trailing_zeros)
 """In a kernel, the place of an integer's lowest set bit."""
 

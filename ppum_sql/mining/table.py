@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -13,8 +14,10 @@ from ppum_sql.mining.meter import Meter
 from ppum_sql.mining.partitions import Slicer, next_query, search_slice
 from ppum_sql.mining.results import Results
 from ppum_sql.mining.search import Prepared, algorithm_for, search_order
-from ppum_sql.model.arrays import Baskets, Bools, PatternSet
+from ppum_sql.mining.supports import count_rules
+from ppum_sql.model.arrays import Baskets, Bools, Floats, Int64s, PatternSet
 from ppum_sql.model.kind import Kind, Measure, Shape
+from ppum_sql.model.lift import Rules
 from ppum_sql.model.search import Reader, Search
 from ppum_sql.progress import stage
 
@@ -33,12 +36,14 @@ class TableMiner:
                 "Give distributed.Client(address), or leave it out.",
             )
         self._reader, self._kind, self._client, self._floor = reader, kind, client, floor
+        self.counts_supports = False  # whether to keep what `lifts` needs, at 4 bytes a row
+        self._baskets: Baskets | None = None
         self._candidates: tuple[int, Bools] | None = None
         self._held: Prepared | Baskets | None = None  # a cluster's slices are cut from plain baskets
 
     def release(self) -> None:
         """Free the arrays. A later search reads the table again."""
-        self._candidates = self._held = None
+        self._candidates = self._held = self._baskets = None
 
     def __call__(self, query: Search) -> PatternSet:
         item_rows = self._reader.item_rows
@@ -50,9 +55,13 @@ class TableMiner:
             return PatternSet.of([])
         algorithm = algorithm_for(self._kind)
         if int(rows.sum()) * algorithm.bytes_per_row > query.budget.memory:
-            self._held = None
+            self._held = self._baskets = None
         elif self._held is None:
             self._held = assemble(self._reader.rows(items), len(items), self._kind)
+            if self.counts_supports:
+                self._baskets = self._held._replace(
+                    utilities=np.zeros(0, np.int64), elements=np.zeros(0, np.int32)
+                )
             if self._client is None:
                 order = search_order(rows)
                 self._held = algorithm.prepare(self._held, order, len(order))
@@ -61,6 +70,34 @@ class TableMiner:
         return self._by_partition(
             Slicer(self._reader, self._kind, items, query.budget.memory, self._held), meter
         )
+
+    def lifts(self, itemsets: PatternSet, memory: int) -> Callable[[PatternSet], Floats]:
+        """A function that gives the lifts of any of the latest search's itemsets, without reading the table.
+
+        From a table in memory they are counted when they are asked for. Otherwise all are, now.
+        """
+        held, (_, items) = self._baskets, self._candidates or (0, self._reader.item_rows > 0)
+        is_whole = held is not None and not self._reader.item_rows[~items].any()
+        baskets = len(held.offsets) - 1 if held and is_whole else self._reader.baskets()
+        if held is not None:
+            return lambda some: count_rules(held, some, baskets).lifts()
+
+        def count(parts: PatternSet) -> Int64s:
+            slicer, found = (
+                Slicer(self._reader, self._kind, items, memory, None),
+                np.zeros(parts.size, np.int64),
+            )
+            place = np.zeros(len(items), np.int64)
+            place[slicer.order] = np.arange(len(slicer.order))
+            first = np.minimum.reduceat(place[parts.items], parts.offsets[:-1])
+            for partition, part in slicer.slices() if parts.size else ():
+                mine = (partition.first <= first) & (first < partition.end)
+                found[mine] = count_rules(part.baskets, parts.take(mine), 0).support
+            return found
+
+        lifts, keys = Rules.of(itemsets, baskets, count).lifts(), itemsets.keys()
+        order = np.argsort(keys)
+        return lambda some: lifts[order[keys.searchsorted(some.keys(), sorter=order)]]
 
     def _seeded(self, query: Search) -> Search:
         """The top k all reach the k-th best single item, which is known if it is the sum of the item's rows."""

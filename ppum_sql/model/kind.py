@@ -26,6 +26,7 @@ class Kind(StrEnum):
     measure: Measure
 
     ITEMSETS = "itemsets", Shape.SET, Measure.UTILITY
+    FREQUENT_ITEMSETS = "frequent_itemsets", Shape.SET, Measure.SUPPORT
     FREQUENT_SEQUENCES = "frequent_sequences", Shape.SEQUENCE, Measure.SUPPORT
     UTILITY_SEQUENCES = "utility_sequences", Shape.SEQUENCE, Measure.UTILITY
 

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from ppum_sql.model.arrays import Bools, Int64s, PatternSet
+from ppum_sql.model.lift import Rules
 from ppum_sql.model.search import Search
 from ppum_sql.model.threshold import Threshold
 
@@ -26,6 +27,7 @@ class Goal:
     digits: int | None  # for float columns, the significant digits that a lowered `units` may have
     describe: Callable[[PatternSet, int], str]  # a pattern in the user's own items, for messages
     blame: Callable[[PatternSet], str] = lambda _: ""  # what else fixes these patterns' rows, as sentences
+    rules: Rules | None = None  # those of `sensitive`, if their lifts have a limit
 
 
 @dataclass(frozen=True)
@@ -54,3 +56,4 @@ class Effects:
     new: PatternSet  # the non-sensitive patterns that the edits make high; utility before
     new_after: Int64s
     after: PatternSet  # the sensitive patterns, as SQL measured them in the edited table
+    listed: int  # how many of them were named or picked; the rest are their supersets

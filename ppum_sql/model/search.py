@@ -48,6 +48,9 @@ class Reader(Protocol):
     def item_utility(self) -> Int64s:
         """The sum of each item's utilities."""
 
+    def baskets(self) -> int:
+        """How many baskets have a row."""
+
     def candidates(self, threshold: int) -> Bools:
         """The items that may occur in a pattern that reaches the threshold."""
 

@@ -28,6 +28,9 @@ def names(given: object, argument: str) -> tuple[str, ...]:
 _PROFITS = Form(
     str | list[str] | Literal[False], "a table's name in quotes, or false for a profit on each row"
 )
+_QTY = COLUMN._replace(
+    in_policy=str | Literal[False], description="a column's name in quotes, or false for none"
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,18 +52,18 @@ class _Columns:
 class Source(_Columns):
     """A table of baskets, one row per line.
 
-    `tid` may be several columns. `profits=None` takes `profit` from each row of the transactions table;
-    `profit_item` names the item column of the profits table when it differs. `where` and `editable` are
-    SQL predicates: which rows count and are released, and which may change. `keep` names further columns
-    to release unchanged, and `scale` those to lower in proportion to the quantity. `label` names a column
-    of either table that holds the items' names.
+    `tid` may be several columns. With `qty=None` every line counts once. `profits=None` takes `profit` from
+    each row of the transactions table; `profit_item` names the item column of the profits table when it
+    differs. `where` and `editable` are SQL predicates: which rows count and are released, and which may
+    change. `keep` names further columns to release unchanged, and `scale` those to lower in proportion to
+    the quantity. `label` names a column of either table that holds the items' names.
     """
 
     shape: ClassVar[Shape] = Shape.SET
     transactions: TableName = declared("transactions", TABLE)
     _: KW_ONLY
     tid: Names = declared("tid", COLUMNS, "The basket key; repeatable. Default: tid.")
-    qty: str = declared("qty", COLUMN, "The quantity. Default: qty, and none for sequences.")
+    qty: str | None = declared("qty", _QTY, "The quantity. Default: qty, and none for sequences.")
     profits: TableName | None = declared(
         "profits", _PROFITS, "The table of profits. Default: profits, and none for sequences."
     )

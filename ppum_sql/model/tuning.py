@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from decimal import Decimal
 
-from ppum_sql.model.kind import Shape
+from ppum_sql.model.kind import Kind
 
 _CLASSIC = ("hhuif", "fputt", "msicf", "msu-mau", "msu-miu", "smau", "smiu", "fuld")
-STRATEGIES: Mapping[Shape, tuple[str, ...]] = {
-    Shape.SET: ("optimize", "exact", *_CLASSIC),
-    Shape.SEQUENCE: ("optimize", "greedy"),
+STRATEGIES: Mapping[Kind, tuple[str, ...]] = {
+    kind: ("optimize", "exact", *_CLASSIC) if kind is Kind.ITEMSETS else ("optimize", "greedy")
+    for kind in Kind
 }
 
 
@@ -20,3 +21,4 @@ class Tuning:
     cover: int
     seed: int | None
     effort: float
+    max_lift: Decimal | None = None

@@ -61,6 +61,7 @@ class Run:
     handover: int | None = None
     undone: bool = False
     purged: bool = False
+    options: dict[str, Any] | None = field(default=None, repr=False)  # further ones; None in format version 1
     database: str = field(default="", repr=False)  # where it was read from; not stored
 
     @property
@@ -83,10 +84,10 @@ class Run:
         return Threshold(Fraction(self.threshold), self.threshold_is_share)
 
 
-_COLUMNS = [column.name for column in fields(Run) if column.name != "database"]
+_COLUMNS = [column.name for column in fields(Run) if column.name not in ("options", "database")]
 
 
-def _parsed(stored: dict[str, Any], database: str) -> Run:
+def _parsed(stored: dict[str, Any], options: str | None, database: str) -> Run:
     kind = Kind(stored["kind"])
     arguments: dict[str, Any] = {
         k: tuple(v) if isinstance(v, list) else v for k, v in json.loads(stored["source"]).items()
@@ -98,15 +99,19 @@ def _parsed(stored: dict[str, Any], database: str) -> Run:
         "beneath": json.loads(stored["beneath"]),
         "journal": json.loads(stored["journal"] or "null"),
     }
-    return Run(**(stored | parsed), database=database)
+    return Run(**(stored | parsed), options=json.loads(options or "null"), database=database)
 
 
 def all_runs(db: Backend) -> list[Run]:
     """Every run, oldest first."""
-    if not schema.installed(db):
+    if not (version := schema.installed(db)):
         return []
+    options = db.mapping(db.sql("runs.options")) if version > 1 else {}
     rows = db.all(db.sql("runs.all", columns=joined(map(ident, _COLUMNS))))
-    return [_parsed(dict(zip(_COLUMNS, row, strict=True)), database) for database, *row in rows]
+    return [
+        _parsed(dict(zip(_COLUMNS, row, strict=True)), options.get(row[0]), database)
+        for database, *row in rows
+    ]
 
 
 def default_release(table: str) -> str:
@@ -167,6 +172,7 @@ def insert(db: Backend, run: Run) -> None:
     }
     values = joined(fill("{value}", value=value) for value in stored.values())
     db.execute(db.sql("runs.insert", columns=joined(map(ident, stored)), values=values))
+    db.execute(db.sql("runs.insert_options", run_id=run.run_id, options=json.dumps(run.options)))
 
 
 def forget(db: Backend, run: Run) -> None:

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from fractions import Fraction
 from itertools import groupby
+from typing import Any
 
 import numpy as np
 
@@ -22,7 +24,7 @@ from ppum_sql.records.runs import Run
 from ppum_sql.source import catalog
 from ppum_sql.source.items import Items
 from ppum_sql.source.layout import Layout, stored_layout
-from ppum_sql.source.measure import measured, statuses
+from ppum_sql.source.measure import measured, rules, statuses
 from ppum_sql.source.positions import OwnOrder, in_own_order
 from ppum_sql.source.spellings import other_spellings, respelled, tidied_utility
 from ppum_sql.source.survey import share_base, survey
@@ -42,6 +44,7 @@ class Secrets:
     spellings: dict[str, str]
     order: OwnOrder | None
     row_profits: RowProfits | None  # for a table without the per-row profit column
+    options: dict[str, Any]  # as `Run` has them
 
     @property
     def items(self) -> set[str]:
@@ -94,6 +97,7 @@ def secrets_of(db: Backend, run: Run, origin: Run | None = None) -> Secrets:
         spellings,
         _own_order(db, run),
         apart,
+        run.options or {},
     )
 
 
@@ -121,7 +125,10 @@ def exposure(db: Backend, table_name: TableName, secrets: Secrets) -> list[Statu
     if source.default_profit is None and not threshold.is_share and involved <= set(secrets.profits):
         source = replace(source, default_profit=0)  # items that have appeared since cannot matter
     layout = in_own_order(db, stored_layout(db, source, table, secrets.kind), secrets.order)
-    spellings = other_spellings(db, layout, sorted({*involved, *secrets.profits})) | secrets.spellings
+    whole, spellings = (
+        layout,
+        other_spellings(db, layout, sorted({*involved, *secrets.profits})) | secrets.spellings,
+    )
     if source.profit and not layout.profit and secrets.kind.measure is Measure.UTILITY:
         if secrets.row_profits is None:
             cause = f"The table {str(table)!r} has no column {source.profit!r}."
@@ -139,4 +146,11 @@ def exposure(db: Backend, table_name: TableName, secrets: Secrets) -> list[Statu
     trimmed = tidied_utility(db, items, found, fold=False)  # as a recipient who trims the padding finds it
     patterns.utility[present] = np.where(trimmed >= least, trimmed, found.utility)
     patterns.support[present] = found.support
-    return statuses(secrets.names, patterns, least, items.places)
+    measures = statuses(secrets.names, patterns, least, items.places)
+    if secrets.options.get("max_lift"):
+        listed = np.flatnonzero(present[: secrets.options["listed"]])
+        whole = respelled(db, whole, spellings)
+        counted_rules = rules(db, items, whole, patterns.take(listed))
+        for index in listed[counted_rules.above(Fraction(secrets.options["max_lift"]))].tolist():
+            measures[index] = measures[index]._replace(hidden=False)
+    return measures

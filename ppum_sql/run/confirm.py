@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from fractions import Fraction
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from ppum_sql.release.edits import not_as_planned
 from ppum_sql.run.decide import Decision
 from ppum_sql.run.preflight import Job
 from ppum_sql.run.write import Written
-from ppum_sql.source.measure import measured
+from ppum_sql.source.measure import measured, rules
 from ppum_sql.source.survey import share_base, total_utility
 
 
@@ -29,9 +30,15 @@ def confirm(db: Backend, job: Job, decision: Decision, written: Written) -> Effe
             raise not_as_planned(f"{some(items.describe(after.take(high)))} is still high")
         if threshold != plan.threshold or not np.array_equal(after.utility, plan.sensitive_after):
             raise not_as_planned("its utilities differ")
+        if (limit := job.options.tuning.max_lift) is not None:
+            listed = after.take(np.arange(decision.listed))
+            if above := rules(db, items, written.table, listed).above(Fraction(limit)):
+                raise not_as_planned(
+                    f"the lift of {some(items.describe(listed.take(np.array(above))))} is too high"
+                )
         if job.options.in_place:  # where a trigger or rule may have changed other rows
             if not given.is_share or job.options.kind.measure is Measure.SUPPORT:
                 total = total_utility(db, items, written.whole)
             if total != items.total - decision.edits.removed:
                 raise not_as_planned("its total utility differs")
-    return Effects(decision.search, plan, decision.new, decision.new_after, after)
+    return Effects(decision.search, plan, decision.new, decision.new_after, after, decision.listed)

@@ -21,7 +21,7 @@ from ppum_sql.release.working_copy import WorkingCopy, working_copy
 from ppum_sql.run.preflight import Job, note_secrets
 from ppum_sql.source.columns import Family
 from ppum_sql.source.layout import Layout
-from ppum_sql.source.measure import measured, occurrences
+from ppum_sql.source.measure import measured, occurrences, rules
 from ppum_sql.source.reader import TableReader
 
 _FLOAT_DIGITS = {Family.REAL: 6, Family.DOUBLE: 15}
@@ -35,6 +35,7 @@ class Decision:
     search: Search  # the original threshold, and the length that Misses Cost covers
     new: PatternSet  # the other patterns that the edits make high; utility before
     new_after: Int64s
+    listed: int  # how many of the plan's secrets were named or picked; the rest are their supersets
 
 
 def _best(rule: Rule, high: PatternSet, job: Job, findings: Findings) -> PatternSet:
@@ -88,6 +89,7 @@ def decide(db: Backend, job: Job, findings: Findings) -> Decision:
         digits=_FLOAT_DIGITS.get(layout.qty.family) if layout.qty else None,
         describe=lambda patterns, index: items.describe(patterns.take(np.array([index])))[0],
         blame=lambda stuck: exports_holding(db, layout, job.history, occurrences(db, items, layout, stuck)),
+        rules=rules(db, items, layout, secrets) if options.max_lift else None,
     )
     while True:
         planned = plan(copy.lines, goal, options.tuning, miner)
@@ -109,4 +111,4 @@ def decide(db: Backend, job: Job, findings: Findings) -> Decision:
         )
     if planned.sensitive.size > secrets.size:
         planned = replace(planned, sensitive=measured(db, items, copy.layout(db), planned.sensitive))
-    return Decision(copy, edits, planned, search, measured(db, items, layout, new), new.utility)
+    return Decision(copy, edits, planned, search, measured(db, items, layout, new), new.utility, secrets.size)

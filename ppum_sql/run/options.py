@@ -44,6 +44,12 @@ def _effort(value: object, name: str) -> float:
     return float(factor)
 
 
+def _lift(value: object, name: str) -> Decimal:
+    if (limit := exact(value)) is None or limit <= 0:
+        raise PpumError(f"{name} is {value!r}.", "Give a positive number, such as 1.2.", "bad_argument")
+    return limit.normalize()
+
+
 _Item = str | int | Decimal
 _Patterns = list[list[_Item | list[_Item]]]
 _SENSITIVE = Form(
@@ -53,6 +59,7 @@ _SENSITIVE = Form(
 _PROTECT = Form(_Patterns | str, 'a list of patterns such as [["B", "D"]], or a table\'s name')
 _STRATEGY = Form(str, "text in quotes", checked=lambda value, _: str(value).strip().lower())
 _EFFORT = Form(int | Decimal | float, "a number", float, "FACTOR", _effort)
+LIFT = Form(int | Decimal, "a number", str, "LIFT", _lift)
 
 
 @dataclass(frozen=True)
@@ -63,8 +70,9 @@ class Options:
     min_utility: Amount | None = declared(None, AMOUNT, "The threshold: a number, or a share such as 0.1%.")
     _: KW_ONLY
     min_support: Amount | None = declared(
-        None, AMOUNT, "For sequences: a count or a share, instead of utility."
+        None, AMOUNT, "Instead of utility: a number of baskets, or a share."
     )
+    max_lift: Amount | None = declared(None, LIFT, "Also bring each sensitive itemset's lift down to this.")
     source: AnySource | None = None
     into: TableName | None = declared(None, TABLE, "The release. Default: <table>_sanitized.")
     in_place: bool = declared(False, SWITCH, "Edit the table itself, with a journal for undo.")
@@ -86,12 +94,14 @@ class Options:
 
     @property
     def table(self) -> AnySource:
-        """The source. Without one, `min_support` means the default table of events."""
-        return self.source or (Source() if self.min_support is None else SequenceSource())
+        return self.source or Source()
 
     @property
     def kind(self) -> Kind:
-        by_support = self.min_utility is None and self.table.shape is Shape.SEQUENCE
+        """With no threshold, the measure is utility only for baskets that have profits."""
+        table = self.table
+        unpriced = table.shape is Shape.SEQUENCE or (table.qty is None and table.profits is None)
+        by_support = self.min_support is not None or (self.min_utility is None and unpriced)
         return Kind.of(self.table.shape, Measure.SUPPORT if by_support else Measure.UTILITY)
 
     @property
@@ -114,9 +124,7 @@ class Options:
 
         `shape` is the one that the calling function is for.
         """
-        source = (
-            self.source or {Shape.SET: Source(), Shape.SEQUENCE: SequenceSource(), None: self.table}[shape]
-        )
+        source = self.source or (SequenceSource() if shape is Shape.SEQUENCE else Source())
         remedy = 'Use Source("table") for itemsets and SequenceSource("table") for sequences.'
         if not isinstance(source, Source | SequenceSource):
             raise PpumError(f"The source is {source!r}.", remedy)
@@ -136,20 +144,18 @@ class Options:
         return valid
 
     def _require_consistency(self) -> None:
-        shape = self.table.shape
+        kind = self.kind
         for one, other in (("min_utility", "min_support"), ("into", "in_place")):
             if getattr(self, one) is not None and getattr(self, other) not in (None, False):
                 code = "bad_argument" if one == "into" else "bad_threshold"
                 raise PpumError(
                     f"Both {option(one)} and {option(other)} are given.", "Give one of them.", code
                 )
-        if self.min_support is not None and shape is Shape.SET:
-            raise PpumError(
-                f"{option('min_support')} is for sequences.", "Use a SequenceSource.", "bad_argument"
-            )
-        if self.strategy not in STRATEGIES[shape]:
-            cause = f"There is no strategy named {self.strategy!r} for {shape}s."
-            raise PpumError(cause, f"Choose one of {', '.join(STRATEGIES[shape])}.", "unknown_strategy")
+        if self.max_lift is not None and kind.shape is Shape.SEQUENCE:
+            raise PpumError("A sequence has no lift.", f"Leave out {option('max_lift')}.", "bad_argument")
+        if self.strategy not in STRATEGIES[kind]:
+            cause = f"There is no strategy named {self.strategy!r} for {kind.shape}s by {kind.measure}."
+            raise PpumError(cause, f"Choose one of {', '.join(STRATEGIES[kind])}.", "unknown_strategy")
         Budget.require_usable(self.budget)
         _ = self.threshold
 

@@ -114,6 +114,7 @@ def record(
         findings=list(findings),
         journal=written.journal,
         fresh=options.fresh,
+        options={"max_lift": str(options.max_lift), "listed": effects.listed} if options.max_lift else {},
         own_edits=len(edits.listed) - edits.replayed,
         known_handover=job.history.known_handover,
         beneath=list(job.history.beneath),

@@ -18,6 +18,7 @@ from ppum_sql.run.options import Options
 from ppum_sql.run.preflight import Job, note_secrets, preflight
 from ppum_sql.run.record import record, repeated, result_of
 from ppum_sql.run.write import previewed, write
+from ppum_sql.source.layout import holds_sequences
 from ppum_sql.source.measure import measured
 
 
@@ -70,7 +71,11 @@ def check(conn: object, given: Options) -> list[Finding]:
                 note_secrets(db, job.items, secrets, job.threshold, findings)
 
     try:
-        look(given.validated(findings), len(findings))
+        shape = None
+        if given.source is None and given.min_support is not None:
+            with db.transaction(Access.READ):
+                shape = Shape.SEQUENCE if holds_sequences(db, None) else Shape.SET
+        look(given.validated(findings, shape), len(findings))
     except PpumError as error:
         findings.add("error", error.code, error.cause, error.remedy, error.count)
     return list(findings)

@@ -11,8 +11,8 @@ from ppum_sql.backends import Backend
 from ppum_sql.backends.text import Sql, fill, ident, is_sendable, joined, trusted
 from ppum_sql.errors import PpumError, option
 from ppum_sql.model.findings import Findings
-from ppum_sql.model.kind import Kind, Measure
-from ppum_sql.model.source import AnySource, Source, TableName, names
+from ppum_sql.model.kind import Kind, Measure, Shape
+from ppum_sql.model.source import AnySource, SequenceSource, Source, TableName, names
 from ppum_sql.model.threshold import exact
 from ppum_sql.source import catalog
 from ppum_sql.source.catalog import Relation
@@ -203,7 +203,10 @@ def resolve(db: Backend, source: AnySource, kind: Kind, findings: Findings) -> L
     else:
         keys, pos = main.several(source.sid, "sid", "k{}"), main.one(source.pos, "pos")
     item = main.one(source.item, "item")
-    has_qty = isinstance(source, Source) or source.qty is not None
+    # Support needs no quantities, so a table of baskets may then lack the default column.
+    has_qty = source.qty is not None and (
+        priced or source.shape is Shape.SEQUENCE or source.qty != "qty" or main.has("qty")
+    )
     qty = main.one(source.qty, "qty", number=True) if has_qty else None
     default_profit = _default_profit(source, findings)
     profit = profits = labels = None
@@ -264,12 +267,21 @@ def stored_layout(db: Backend, source: AnySource, table: Relation, kind: Kind) -
     return layout_of(db, with_table(source, table.parts), kind)
 
 
+def holds_sequences(db: Backend, name: TableName | None) -> bool:
+    """Whether a table, by default `events`, has the default key of sequences. `min_support` alone may mean either."""
+    default = SequenceSource()
+    table = catalog.find_relation(db, name or default.events)
+    return (
+        table is not None and catalog.find_column(catalog.columns_of(db, table), str(default.sid)) is not None
+    )
+
+
 def pinned(source: AnySource, layout: Layout) -> AnySource:
     """What a run stores of its source: the released columns as the table spells them, and `where`."""
     keys = tuple(c.name for c in layout.keys)
     qty = layout.qty.name if layout.qty else None
     if isinstance(source, Source):
-        source = replace(source, tid=keys, qty=qty or "")
+        source = replace(source, tid=keys, qty=qty)
     else:
         source = replace(source, sid=keys, qty=qty, pos=layout.element_key[-1].name)
     return replace(

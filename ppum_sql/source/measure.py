@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from ppum_sql.backends import Backend
 from ppum_sql.backends.text import Sql, trusted
-from ppum_sql.model.arrays import PatternSet, offsets_of, owners
-from ppum_sql.model.kind import Measure
+from ppum_sql.model.arrays import Int64s, PatternSet, offsets_of, owners
+from ppum_sql.model.kind import Kind, Measure, Shape
+from ppum_sql.model.lift import Rules
 from ppum_sql.model.result import Status, unscaled
 from ppum_sql.source.columns import ascending, equal, listed
 from ppum_sql.source.items import Items
@@ -76,3 +79,22 @@ def statuses(names: list[str], patterns: PatternSet, threshold: int, places: int
             names, patterns.utility.tolist(), patterns.support.tolist(), strict=True
         )
     ]
+
+
+def count_baskets(db: Backend, layout: Layout) -> int:
+    """How many baskets have a row that counts."""
+    return int(db.one(db.sql("source.baskets", keys=listed(layout.keys), rows=layout.rows(db)))[0])
+
+
+def rules(db: Backend, items: Items, layout: Layout, itemsets: PatternSet) -> Rules:
+    """The supports behind some itemsets' lifts in the layout's table, which need have no profits."""
+    layout = replace(
+        layout, kind=Kind.of(Shape.SET, Measure.SUPPORT), profit=None, substitute=layout.rows(db)
+    )
+    items, counted = replace(items, layout=layout, profit=np.ones_like(items.profit)), []
+
+    def count(parts: PatternSet) -> Int64s:
+        counted.append(measured(db, items, layout, PatternSet.join([itemsets, parts])).support)
+        return counted[0][itemsets.size :]
+
+    return Rules.of(itemsets, count_baskets(db, layout), count)._replace(support=counted[0][: itemsets.size])

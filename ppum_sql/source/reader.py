@@ -17,6 +17,7 @@ from ppum_sql.model.search import Rows
 from ppum_sql.source.columns import Column, Family, ascending, equal, listed
 from ppum_sql.source.items import Items
 from ppum_sql.source.layout import Layout
+from ppum_sql.source.measure import count_baskets
 
 _TYPICAL_BASKET_ROWS = 10
 _WORTH_PRUNING = 1 / 3  # the share of rows that must be in doubt for a pruning pass to repay its cost
@@ -37,6 +38,9 @@ class TableReader:
     @property
     def item_utility(self) -> Int64s:
         return self._items.utility
+
+    def baskets(self) -> int:
+        return count_baskets(self._db, self._layout)
 
     def _priced(self, chosen: Bools) -> Sql:
         return self._items.priced(self._db, self._layout.rows(self._db), chosen)

@@ -18,10 +18,11 @@ from ppum_sql.backends.text import Sql, fill, joined, trusted
 from ppum_sql.errors import PpumError, option, some
 from ppum_sql.model.findings import Findings
 from ppum_sql.model.kind import Measure
-from ppum_sql.source.columns import Column, Family, listed
+from ppum_sql.source.columns import Column, Family
 from ppum_sql.source.fixed_point import WIDE, Scale, fitted, places_of
 from ppum_sql.source.items import Items, comparable
 from ppum_sql.source.layout import Layout
+from ppum_sql.source.measure import count_baskets
 from ppum_sql.source.misreadings import check_profits, require_single_items
 from ppum_sql.source.positions import require_order
 
@@ -281,13 +282,12 @@ def used_places(db: Backend, layout: Layout, column: Column) -> int:
 
 
 def share_base(db: Backend, items: Items, layout: Layout | None = None) -> int:
-    """What a share is a share of: the total utility, or the number of sequences.
+    """What a share is a share of: the total utility, or the number of baskets.
 
     With `layout`, of that edited copy of the table.
     """
-    rows = (layout or items.layout).rows(db)
     if items.layout.kind.measure is Measure.SUPPORT:
-        return int(db.one(db.sql("source.baskets", keys=listed(items.layout.keys), rows=rows))[0])
+        return count_baskets(db, layout or items.layout)
     return total_utility(db, items, layout) if layout else items.total
 
 

@@ -24,8 +24,8 @@ ORDER BY record, pos, id;
 
 -- name: basket_lines
 -- The total leaves out negative utilities, so that it bounds every itemset's, as miners assume.
-SELECT array_to_string(list_transform(tokens, lambda t: t[1]), ' ') || ':' || total || ':'
-       || array_to_string(list_transform(tokens, lambda t: t[2]), ' ')
+SELECT array_to_string(list_transform(tokens, lambda t: t[1]), ' ') || CASE WHEN {priced}
+       THEN ':' || total || ':' || array_to_string(list_transform(tokens, lambda t: t[2]), ' ') ELSE '' END
 FROM (
     SELECT record, list_sort(list([id, utility])) AS tokens, sum(greatest(utility, 0)) AS total
     FROM entries WHERE record BETWEEN {first} AND {last} GROUP BY record

@@ -21,6 +21,12 @@ SELECT '' WHERE false;
 -- name: all
 SELECT current_database(), {columns} FROM ppum.runs ORDER BY run_id ASC;
 
+-- name: options
+SELECT run_id, options FROM ppum.run_options;
+
+-- name: insert_options
+INSERT INTO ppum.run_options VALUES ({run_id}, {options});
+
 -- name: insert
 INSERT INTO ppum.runs ({columns}) VALUES ({values});
 

@@ -11,3 +11,10 @@ CREATE TABLE ppum.row_profits (
     twin BIGINT NOT NULL,
     profit DECIMAL(38, 18) NOT NULL
 );
+
+-- What a run was asked, beyond the columns of ppum.runs. A run of version 1 has no row here.
+CREATE TABLE ppum.run_options (
+    run_id BIGINT PRIMARY KEY,
+    -- JSON: the options that are set, by name. `listed` counts the secrets to which max_lift applies.
+    options TEXT NOT NULL
+);

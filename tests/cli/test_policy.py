@@ -51,7 +51,7 @@ def test_a_policy_becomes_sanitizes_arguments(text):
 def test_rules_tables_and_sequences():
     assert arguments("sensitive = {most_valuable = 3}")["sensitive"] == MostValuable(3)
     assert arguments('sensitive = "secrets"')["sensitive"] == "secrets"
-    by_support = arguments('sensitive = [["a", ["b", "c"]]]\nmin_support = "1%"')
+    by_support = arguments('sensitive = [["a", ["b", "c"]]]\nmin_support = "1%"\n[source]\nevents = "events"')
     assert (by_support["sensitive"], by_support["source"]) == ([[["a"], ["b", "c"]]], SequenceSource())
     assert arguments('[source]\nevents = "clicks"')["source"] == SequenceSource("clicks")
 
@@ -80,7 +80,7 @@ def test_every_argument_has_a_key_and_a_flag():
         ('in_place = "false"', "true or false"),
         ("min_utility = true", "must be a number"),
         ("[source]\nprofits = true", "or false"),
-        ('min_support = 2\n[source]\ntid = "x"', "keys of one kind"),
+        ('[source]\nsid = "x"\ntid = "x"', "keys of one kind"),
         ("min_utility = 0.1%", "line 1.*quotes"),
         ("sensitive = " + "[" * 5000, "nests too deeply"),
         ("a." * 50_000 + "b = 1", "nests too deeply"),

@@ -9,14 +9,14 @@ from hypothesis import strategies as st
 
 from ppum_sql.hiding.planner import plan
 from ppum_sql.model.arrays import Lines, PatternSet, offsets_of
-from ppum_sql.model.kind import Kind, Shape
+from ppum_sql.model.kind import Kind
 from ppum_sql.model.plan import Goal
 from ppum_sql.model.search import Search
 from ppum_sql.model.threshold import Threshold
 from ppum_sql.model.tuning import STRATEGIES, Tuning
 from tests import oracle
 
-ITEMSET_STRATEGIES = STRATEGIES[Shape.SET]
+ITEMSET_STRATEGIES = STRATEGIES[Kind.ITEMSETS]
 
 
 class Row(NamedTuple):

@@ -1,0 +1,123 @@
+"""A ceiling on lift: taking each secret apart in a fair sample of its baskets.
+
+Lowering a quantity leaves lift as it is, so a purchase goes whole. A secret has two items or more, so no
+basket is emptied.
+"""
+
+from __future__ import annotations
+
+from fractions import Fraction
+
+import numpy as np
+
+from ppum_sql.model.arrays import Bools, Floats, Int64s, Lines, PatternSet, count_in, grouped, owners
+from ppum_sql.model.lift import Rules
+
+_GOLDEN = (5**0.5 - 1) / 2  # multiples of it, modulo 1, are spread as evenly as any can be
+_COVER_DEPTH = 0.2  # cover draws a ceiling down to this share under the limit, so that none sits just at it
+
+
+class Thinner:
+    """Lowers the lifts of `secrets`. `rules` are theirs in the whole table, with the units of `lines`."""
+
+    def __init__(self, lines: Lines, secrets: PatternSet, rules: Rules, protect: PatternSet) -> None:
+        self.lines, self.secrets, self.rules = lines, secrets, rules
+        self.basket = owners(lines.offsets)
+        self.by_item = grouped(lines.items, lines.n_items)
+        self.precious = np.zeros(len(lines.items), np.bool_)  # the lines of protected occurrences
+        for index in range(protect.size):
+            own, holds = self._holding(protect.items_of(index).tolist(), lines.units)
+            for found in own:
+                self.precious[found] |= holds[:, self.basket[found]].all(axis=0)
+        self.outside = {  # what the baskets that are not among the lines add to each support
+            index: self._supports(index) - self._supports_within(index, lines.units)
+            for index in np.flatnonzero(secrets.lengths > 1).tolist()
+        }
+
+    def _holding(self, items: list[int], units: Int64s) -> tuple[list[Int64s], Bools]:
+        """Each item's lines that have units, and which baskets hold each item, with shape (items, baskets)."""
+        offsets, rows = self.by_item
+        own = [rows[offsets[item] : offsets[item + 1]] for item in items]
+        own = [found[units[found] > 0] for found in own]
+        holds = np.zeros((len(items), len(self.lines.offsets) - 1), np.bool_)
+        for row, found in zip(holds, own, strict=True):
+            row[self.basket[found]] = True
+        return own, holds
+
+    def _supports(self, index: int) -> Int64s:
+        """Shape (3, items): the supports of the secret, of each item, and of the rest without it."""
+        rules = self.rules
+        span = slice(rules.offsets[index], rules.offsets[index + 1])
+        return np.array(np.broadcast_arrays(rules.support[index], rules.item[span], rules.rest[span]))
+
+    def _supports_within(self, index: int, units: Int64s) -> Int64s:
+        _, holds = self._holding(self.secrets.items_of(index).tolist(), units)
+        held = holds.sum(axis=0)
+        whole, rests = (held == len(holds)).sum(), (held - holds == len(holds) - 1).sum(axis=1)
+        return np.array(np.broadcast_arrays(whole, holds.sum(axis=1), rests))
+
+    def _thin_one(
+        self, index: int, units: Int64s, baskets: int, limit: Fraction, depth: float, draw: float
+    ) -> bool:
+        """If the secret's lift exceeds the limit, delete purchases from `units`. Tell whether it still does."""
+        (support, *_), item, rest = (self.outside[index] + self._supports_within(index, units)).tolist()
+
+        def chance(victim: int | None = None) -> int:
+            """The greatest of support(item) × support(rest), once the victim has left one more basket."""
+            gone = victim is not None
+            pairs = enumerate(zip(item, rest, strict=True))
+            return int(max((a - (n == victim)) * (b - (gone and n != victim)) for n, (a, b) in pairs))
+
+        def exceeds(ceiling: Fraction) -> bool:
+            return bool(support * baskets * ceiling.denominator > chance() * ceiling.numerator)
+
+        if exceeds(limit):
+            ceiling = limit * Fraction(1 - _COVER_DEPTH * depth)
+            own, holds = self._holding(self.secrets.items_of(index).tolist(), units)
+            order, reluctance = self._candidates(own, holds, units, draw)
+            doomed = np.zeros_like(holds)
+            for basket, costs in zip(order.tolist(), reluctance.T.tolist(), strict=True):
+                victim = max((n for n, cost in enumerate(costs) if cost == min(costs)), key=chance)
+                doomed[victim, basket] = True
+                support, item[victim] = support - 1, item[victim] - 1
+                rest = [count - (n != victim) for n, count in enumerate(rest)]
+                if not exceeds(ceiling):
+                    break
+            for row, found in zip(doomed, own, strict=True):
+                units[found[row[self.basket[found]]]] = 0
+        return exceeds(limit)
+
+    def _candidates(
+        self, own: list[Int64s], holds: Bools, units: Int64s, draw: float
+    ) -> tuple[Int64s, Int64s]:
+        """The baskets that can lose the secret, and for each item there 0, 1 if it is protected or 2 if fixed.
+
+        Any first few of them are spread evenly over the secret's utilities, so those left look as before.
+        """
+        reluctance, worth = np.zeros(holds.shape, np.int64), np.zeros(holds.shape[1])
+        for row, found in zip(reluctance, own, strict=True):
+            np.maximum.at(
+                row, self.basket[found], np.where(self.lines.editable[found], self.precious[found], 2)
+            )
+            worth += np.bincount(
+                self.basket[found], units[found] * self.lines.unit_utility[found], len(worth)
+            )
+        least = reluctance.min(axis=0)
+        baskets = np.flatnonzero(holds.all(axis=0) & (least < 2))
+        baskets = baskets[np.argsort(worth[baskets], kind="stable")]
+        baskets = baskets[np.lexsort(((np.arange(len(baskets)) * _GOLDEN + draw) % 1, least[baskets]))]
+        return baskets, reluctance[:, baskets]
+
+    def thin(self, start: Int64s, limit: Fraction, depths: Floats, draws: Floats) -> tuple[Int64s, Bools]:
+        """Units at which no secret's lift exceeds the limit, and the secrets that fixed lines keep above it.
+
+        A secret that must be thinned goes its depth, from 0 to 1, into the cover. Thinning one can raise
+        another that shares an item, so the rounds go on until one changes nothing.
+        """
+        units, stuck = start.copy(), np.zeros(self.secrets.size, np.bool_)
+        filled = [np.count_nonzero(count_in(self.lines.offsets, u)) for u in (self.lines.units, units)]
+        baskets, before = self.rules.baskets - int(filled[0] - filled[1]), None
+        while before != (before := np.count_nonzero(units)):
+            for index in self.outside:
+                stuck[index] = self._thin_one(index, units, baskets, limit, depths[index], draws[index])
+        return units, stuck

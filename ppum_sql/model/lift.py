@@ -1,0 +1,57 @@
+"""Lift: how many times as often an itemset occurs as chance would have it.
+
+Each item gives a rule from the other items to it, whose lift is
+
+    support(itemset) × baskets ÷ (support(the other items) × support(the item))
+
+and the itemset's lift is the least of these. One that occurs nowhere has 0, and a single item has none.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from fractions import Fraction
+from typing import NamedTuple
+
+import numpy as np
+
+from ppum_sql.model.arrays import Floats, Int64s, PatternSet, gather, offsets_of, owners
+
+
+class Rules(NamedTuple):
+    """The supports behind some itemsets' lifts. `item` and `rest` have an entry for each item of each itemset."""
+
+    offsets: Int64s
+    support: Int64s
+    item: Int64s
+    rest: Int64s  # of the itemset without that item
+    baskets: int
+
+    @classmethod
+    def of(cls, itemsets: PatternSet, baskets: int, count: Callable[[PatternSet], Int64s]) -> Rules:
+        """`itemsets` carry their supports, and `count` gives those of any distinct others."""
+        owner = owners(itemsets.offsets)
+        entries = np.flatnonzero(itemsets.lengths[owner] > 1)
+        offsets, rows = gather(itemsets.offsets, owner[entries])
+        members = itemsets.items[np.append(entries, rows[rows != entries[owners(offsets)]])]
+        lengths = np.append(np.ones_like(entries), np.diff(offsets) - 1)
+        parts = PatternSet(offsets_of(lengths), members, np.zeros_like(members), lengths, lengths)
+        _, first, inverse = np.unique(parts.keys(), return_index=True, return_inverse=True)
+        item, rest = np.zeros((2, len(owner)), np.int64)
+        item[entries], rest[entries] = count(parts.take(first))[inverse].reshape(2, -1)
+        return cls(itemsets.offsets, itemsets.support, item, rest, baskets)
+
+    def lifts(self) -> Floats:
+        """NaN for a single item."""
+        chance = np.maximum.reduceat(self.item * self.rest.astype(np.float64), self.offsets[:-1])
+        lifts = self.support * float(self.baskets) / np.maximum(chance, 1)
+        return np.where(np.diff(self.offsets) > 1, lifts, np.nan)
+
+    def exact(self, index: int) -> Fraction:
+        """One itemset's lift, with 0 for a single item."""
+        span = slice(self.offsets[index], self.offsets[index + 1])
+        chance = max(a * b for a, b in zip(self.item[span].tolist(), self.rest[span].tolist(), strict=True))
+        return Fraction(int(self.support[index]) * self.baskets, chance) if chance else Fraction(0)
+
+    def above(self, limit: Fraction) -> list[int]:
+        return [index for index in range(len(self.support)) if self.exact(index) > limit]
