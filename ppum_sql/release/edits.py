@@ -43,6 +43,7 @@ class Edits:
     deleted: int
     replayed: int
     removed: int  # scaled utility
+    voids: int = 0  # of the deleted rows; these are not in the working copy
 
     @property
     def updated(self) -> int:
@@ -73,7 +74,7 @@ def _purchase_quantities(copy: WorkingCopy, chosen: Int64s) -> list[str]:
     return [str(items.qty_scale.number(amount)) for amount in sums.tolist()]
 
 
-def _number(value: Decimal) -> Number:
+def plain_number(value: Decimal) -> Number:
     return int(value) if value == int(value) else value.normalize(WIDE)
 
 
@@ -161,8 +162,8 @@ def stage_edits(db: Backend, copy: WorkingCopy, units: Int64s, origins: Mapping[
         Edit(
             row[0] if n_keys == 1 else row[:n_keys],
             items.values[code],
-            _number(old),
-            _number(new),
+            plain_number(old),
+            plain_number(new),
             *row[n_keys:n_element],
         )
         for row, code, (old, new) in zip(details, codes.tolist(), quantities, strict=True)
@@ -219,6 +220,9 @@ def _spliced(db: Backend, layout: Layout, lines: Sql, edits: Edits) -> Layout:
         lines=lines,
         edits=edits.table,
         same_basket=equal(layout.keys, "r", "e"),
+        voids=db.sql("voids.left_out", edits=edits.table, same_purchase=equal(layout.purchase_key, "r", "e"))
+        if edits.voids
+        else Sql(),
     )
     return replace(layout, substitute=query)
 
@@ -226,7 +230,9 @@ def _spliced(db: Backend, layout: Layout, lines: Sql, edits: Edits) -> Layout:
 def edit_copy(db: Backend, copy: WorkingCopy, edits: Edits) -> Layout:
     """Apply the edits to the working copy, and return the whole table as it then reads."""
     layout = copy.items.layout
-    apply(db, edits, copy.table, trusted("t.line = e.line"), [(c.of(), c) for c in layout.lowered])
+    apply(
+        db, edits, copy.table, trusted("t.line = e.line"), [(c.of(), c) for c in layout.lowered], edits.voids
+    )
     return _spliced(db, layout, copy.table, edits)
 
 

@@ -30,7 +30,7 @@ def _lineage(runs: list[Run]) -> list[Run]:
     return [run for run in runs if (run.handover or 0) >= start]
 
 
-def _ids(db: Backend, runs: list[Run]) -> Sql:
+def run_ids(db: Backend, runs: list[Run]) -> Sql:
     return db.stage(run_id=np.array([run.run_id for run in runs], np.int64))
 
 
@@ -44,7 +44,7 @@ def _typed(db: Backend, layout: Layout, columns: list[Column]) -> Sql:
 
 
 def _baskets(db: Backend, layout: Layout, runs: list[Run]) -> Sql:
-    return db.sql("history.frozen", keys=_typed(db, layout, list(layout.keys)), runs=_ids(db, runs))
+    return db.sql("history.frozen", keys=_typed(db, layout, list(layout.keys)), runs=run_ids(db, runs))
 
 
 def _overlap(db: Backend, layout: Layout, runs: list[Run]) -> int:
@@ -71,7 +71,7 @@ class History:
 
 
 def _edits_of(db: Backend, layout: Layout, runs: list[Run]) -> Sql:
-    return db.sql("history.pending", keys=_typed(db, layout, layout.purchase_key), runs=_ids(db, runs))
+    return db.sql("history.pending", keys=_typed(db, layout, layout.purchase_key), runs=run_ids(db, runs))
 
 
 def _basket_digests(db: Backend, layout: Layout, with_digest: bool) -> Sql:
@@ -122,7 +122,7 @@ def _require_no_lost_edits(db: Backend, layout: Layout, lineage: list[Run], pend
         query = db.sql(
             "history.changed_baskets",
             keys=_typed(db, layout, list(layout.keys)),
-            runs=_ids(db, [r for r in lineage if r.handover == run.handover]),
+            runs=run_ids(db, [r for r in lineage if r.handover == run.handover]),
             baskets=_basket_digests(db, layout, run.in_place),
             same_basket=equal(layout.keys, "b", "f"),
         )
@@ -161,7 +161,7 @@ def exports_holding(db: Backend, layout: Layout, history: History, baskets: Sql)
     """A sentence that names the exports in which any of the given baskets first left, if there are any."""
     if not history.lineage:
         return ""
-    keys, runs = _typed(db, layout, list(layout.keys)), _ids(db, list(history.lineage))
+    keys, runs = _typed(db, layout, list(layout.keys)), run_ids(db, list(history.lineage))
     query = db.sql(
         "history.first_left_in", keys=keys, runs=runs, rows=baskets, same_basket=equal(layout.keys, "r", "f")
     )
@@ -194,7 +194,7 @@ def hand_over(db: Backend, run: Run) -> None:
             "Sanitize again, and export that run.",
             "earlier_release",
         )
-    leaving = _ids(db, [run, *(r for r in beneath if not r.handed_over)])
+    leaving = run_ids(db, [run, *(r for r in beneath if not r.handed_over)])
     db.execute(
         db.sql(
             "history.hand_over_baskets",
@@ -202,7 +202,7 @@ def hand_over(db: Backend, run: Run) -> None:
             run_id=trusted(run.run_id),
             texts=joined(key.text(db, "r") for key in layout.keys),
             baskets=_basket_digests(db, layout, run.in_place),
-            runs=_ids(db, [] if run.fresh else _lineage(mine)),
+            runs=run_ids(db, [] if run.fresh else _lineage(mine)),
         )
     )
     handover = 1 + max(r.handover or 0 for r in runs)

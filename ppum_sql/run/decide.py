@@ -17,6 +17,7 @@ from ppum_sql.progress import stage
 from ppum_sql.release.edits import Edits, preview, stage_edits
 from ppum_sql.release.history import exports_holding
 from ppum_sql.release.replay import replay
+from ppum_sql.release.voids import find_voids, with_voids
 from ppum_sql.release.working_copy import WorkingCopy, working_copy
 from ppum_sql.run.preflight import Job, note_secrets
 from ppum_sql.source.columns import Family
@@ -74,6 +75,8 @@ def decide(db: Backend, job: Job, findings: Findings) -> Decision:
     with stage("Reading the baskets that hold sensitive patterns"):
         copy = working_copy(db, items, secrets, job.history.pending, job.history.frozen)
         start, origins = replay(db, copy, job.history)
+        if (voids := find_voids(db, copy, job.history)) and options.cover:
+            copy = replace(copy, lines=voids.fixing(copy.lines))
         secrets = measured(db, items, copy.layout(db), secrets)
     note_secrets(db, items, secrets, job.threshold, findings)
     goal = Goal(
@@ -101,6 +104,8 @@ def decide(db: Backend, job: Job, findings: Findings) -> Decision:
         if search.max_length == goal.search.max_length:
             break
         goal = replace(goal, search=search, high=high.take(high.lengths <= (search.max_length or 0)))
+    if voids:
+        edits = with_voids(db, copy, edits, voids, planned.units, options.cover > 0)
     new = high_after.take(~high_after.among(high) & ~high_after.among(planned.sensitive)).ranked()
     if search.max_length != options.max_length:
         message = (

@@ -115,7 +115,7 @@ def record(
         journal=written.journal,
         fresh=options.fresh,
         options={"max_lift": str(options.max_lift), "listed": effects.listed} if options.max_lift else {},
-        own_edits=len(edits.listed) - edits.replayed,
+        own_edits=len(edits.listed) - edits.replayed - edits.voids,
         known_handover=job.history.known_handover,
         beneath=list(job.history.beneath),
     )

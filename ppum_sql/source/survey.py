@@ -215,7 +215,11 @@ def survey(db: Backend, layout: Layout, findings: Findings, given: Mapping[str, 
     if ignored := items.table_rows - int(counts.sum()):
         message = f"{ignored:,} rows have a NULL key or a quantity that is zero, negative or NULL."
         findings.add(
-            "warning", "ignored_rows", message, "They count for nothing, and stay as they are.", ignored
+            "warning",
+            "ignored_rows",
+            message,
+            "They count for nothing, and are released. With cover, a return goes when its sale does.",
+            ignored,
         )
     with findings.catching():
         require_single_items(db, items)

@@ -47,7 +47,7 @@ DELETE FROM {table} AS t USING {edits} AS e WHERE {same_row} AND e.deleted;
 -- name: spliced
 -- The source's rows, with those that count in the edited baskets replaced by the working copy's.
 SELECT {columns}, counted FROM ({rows}) AS r
-WHERE NOT EXISTS (SELECT 1 FROM {edits} AS e WHERE {same_basket} AND r.counted = e.counted)
+WHERE NOT EXISTS (SELECT 1 FROM {edits} AS e WHERE {same_basket} AND r.counted = e.counted AND e.counted) {voids}
 UNION ALL
 SELECT {columns}, counted FROM {lines} AS l WHERE basket IN (SELECT basket FROM {edits} AS e);
 

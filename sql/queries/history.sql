@@ -5,11 +5,11 @@
 SELECT {keys} FROM ppum.handed_baskets AS h WHERE run_id IN (SELECT run_id FROM {runs} AS runs);
 
 -- name: pending
--- Each edit that those runs made, once, taken from any run that still holds it.
+-- Each edit that those runs made to a sale, once, taken from any run that still holds it.
 SELECT {keys}, origin_run, origin_edit, group_qty, old_qty, new_qty, row_profit, twin, scaled
 FROM (
     SELECT *, row_number() OVER (PARTITION BY origin_run, origin_edit ORDER BY run_id ASC) AS copy
-    FROM ppum.edits WHERE origin_run IN (SELECT run_id FROM {runs} AS runs)
+    FROM ppum.edits WHERE origin_run IN (SELECT run_id FROM {runs} AS runs) AND old_qty NOT LIKE '-%'
 ) AS h
 WHERE copy = 1;
 

@@ -42,6 +42,6 @@ SELECT i.item, i.row_count - coalesce(e.deleted, 0), i.utility_before - coalesce
 FROM ppum.items AS i
 LEFT JOIN (
     SELECT code, count(*) FILTER (WHERE new_qty = '0') AS deleted, sum(utility_removed) AS removed
-    FROM ppum.edits WHERE run_id = {run_id} GROUP BY code
+    FROM ppum.edits WHERE run_id = {run_id} AND old_qty NOT LIKE '-%' GROUP BY code
 ) AS e ON e.code = i.code
 WHERE i.run_id = {run_id};
