@@ -50,24 +50,20 @@ def _generated(work: Backend, path: Path, rows: Sql, item: str, seed: int) -> tu
     return rows, profits
 
 
-def _target(db: Backend, name: TableName, replace: bool, remedy: str) -> Relation:
+def _target(db: Backend, name: TableName, replace: bool, argument: str) -> Relation:
     """Where a new table goes."""
     target = catalog.new_relation(db, name)
     if catalog.existing(db, target) and not replace:
+        ways = option("replace", True) + f" or {option('append', True)}" * (argument == "table")
+        remedy = f"Pass {ways}, or choose another {option(argument)}."
         raise PpumError(f"The table {str(target)!r} exists.", remedy, "table_exists")
     return target
 
 
 def _write(db: Backend, target: Relation, work: Backend, rows: Sql, replace: bool) -> int:
-    for column in described(work, rows):
-        if db.engine == "postgres" and len(column.name.encode()) > 63:
-            raise PpumError(f"PostgreSQL would cut the column name {column.name!r} short.", "Shorten it.")
     if replace:  # otherwise CREATE fails on a table that the lookup has missed
         db.execute(db.sql("tables.drop", table=target.sql))
-    count = copy_in(db, target.sql, work, rows)
-    if db.engine == "postgres":
-        db.execute(db.sql("session.analyze", table=target.sql))
-    return count
+    return copy_in(db, target.sql, work, rows)
 
 
 def _append(db: Backend, table: Relation, work: Backend, rows: Sql) -> int:
@@ -121,15 +117,11 @@ def load(
     dialect = DIALECTS.get(format)
     if append and (replace or generate or dialect):
         remedy = f"It takes a CSV or Parquet file, without {option('replace', True)} or {option('generate', True)}."
-        raise PpumError(
-            f"These options cannot be combined with {option('append', True)}.", remedy, "bad_argument"
-        )
+        cause = f"These options cannot be combined with {option('append', True)}."
+        raise PpumError(cause, remedy, "bad_argument")
     if generate and dialect and dialect.has_utilities:
-        raise PpumError(
-            f"{path.name!r} has utilities of its own.",
-            f"Leave out {option('generate', True)}.",
-            "bad_argument",
-        )
+        remedy = f"Leave out {option('generate', True)}."
+        raise PpumError(f"{path.name!r} has utilities of its own.", remedy, "bad_argument")
     if table is None:
         table = "events" if dialect and dialect.is_sequence else "transactions"
     options = CsvOptions(encoding, delimiter, skip, columns, text, null, decimal, date_format)
@@ -137,12 +129,7 @@ def load(
 
     with stage(f"Loading {path.name!r}"), ExitStack() as stack, db.transaction(Access.WRITE):
         grown = catalog.find_relation(db, table) if append else None
-        target = grown or _target(
-            db,
-            table,
-            replace,
-            f"Pass {option('replace', True)} or {option('append', True)}, or choose another {option('table')}.",
-        )
+        target = grown or _target(db, table, replace, "table")
         work = stack.enter_context(scratch())
         prices = None
         with blaming(path, format):
@@ -159,25 +146,15 @@ def load(
         elif format == "fimi":
             rows = work.sql("files.with_ones", query=rows)
             message = "A FIMI file has no quantities or profits: every quantity is 1."
-            findings.add(
-                "note",
-                "no_profits",
-                message,
-                f"Load a profits table too, or pass {option('generate', True)}.",
-            )
+            remedy = f"Load a profits table too, or pass {option('generate', True)}."
+            findings.add("note", "no_profits", message, remedy)
 
         price_list = None
         if prices:
-            price_list = _target(
-                db,
-                profits,
-                replace,
-                f"Pass {option('replace', True)}, or choose another name with {option('profits')}.",
-            )
+            price_list = _target(db, profits, replace, "profits")
             if price_list == target:
-                raise PpumError(
-                    f"Rows and profits both go to {str(target)!r}.", f"Choose another {option('profits')}."
-                )
+                remedy = f"Choose another {option('profits')}."
+                raise PpumError(f"Rows and profits both go to {str(target)!r}.", remedy)
             _write(db, price_list, work, prices, replace)
             if dialect and dialect.is_sequence:
                 remedy = f"To mine by utility, pass {option('qty', 'qty')} and {option('profits', str(price_list))}."

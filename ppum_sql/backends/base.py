@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from enum import Enum, auto
 from functools import cached_property, wraps
-from typing import Any, ClassVar, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, ParamSpec, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ppum_sql.backends.text import Sql, fill, ident, templates, trusted
 from ppum_sql.errors import PpumError
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 Row = tuple[Any, ...]
 Dtype = type[np.int32] | type[np.int64] | type[np.str_]
@@ -47,6 +50,12 @@ class Backend(ABC):
     locks_tables: ClassVar[bool]  # `guard` keeps writers out, and does not only notice them
     hashes_cheaply: ClassVar[bool]  # hashing each of a row's texts costs less than joining them
     opens_several: ClassVar[bool]  # a name of two parts may start with a database as well as with a schema
+    max_name_bytes: ClassVar[float]  # a longer name would be cut short
+
+    # Files are handled in a scratch DuckDB. These map a pattern for a type to a type; the first match counts.
+    types_from_scratch: ClassVar[Mapping[str, str]]
+    types_to_scratch: ClassVar[Mapping[str, str]]  # one that holds every value
+    closer_types: ClassVar[Mapping[str, str]]  # a better one there, if it holds a column's values
 
     def __init__(self) -> None:
         self.nested = False  # the caller has a transaction open, so nothing is committed here
@@ -132,6 +141,18 @@ class Backend(ABC):
         Neighbouring rows that agree on the first column stay together. That one may be text, and then comes
         as an Arrow array of opaque bytes. No other statement may run until the stream is exhausted or closed.
         """
+
+    @abstractmethod
+    def batches(self, query: Sql) -> Generator[pa.RecordBatch]:
+        """Stream a query's rows in order, perhaps as text. No other statement may run until the stream ends."""
+
+    @abstractmethod
+    def insert_rows(self, table: Sql, names: Sequence[str], blocks: Iterable[pa.RecordBatch]) -> int:
+        """Append blocks to the named columns, in order, and count the rows. Text is cast to the column's type."""
+
+    @abstractmethod
+    def analyze(self, table: Sql) -> None:
+        """Give the planner statistics on a table that has just been filled."""
 
     @abstractmethod
     def stage(self, **columns: Staged) -> Sql:

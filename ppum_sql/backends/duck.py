@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Iterator, Sequence
+import math
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from typing import TYPE_CHECKING, TypeGuard
+from typing import TYPE_CHECKING, ClassVar, TypeGuard
 
 import duckdb
 import numpy as np
@@ -50,6 +51,11 @@ class Duck(Backend):
     row_ids = ("rowid",)
     has_roles = locks_tables = hashes_cheaply = False
     opens_several = True
+    max_name_bytes = math.inf
+    # An enumeration's type would carry values that no row holds.
+    types_from_scratch: ClassVar = {r".*(enum\(|variant).*": "varchar", ".*": r"\g<0>"}
+    types_to_scratch = types_from_scratch
+    closer_types: ClassVar = {"u?hugeint": "DECIMAL(38,0)"}  # Parquet would hold it as a float
 
     def __init__(self, conn: duckdb.DuckDBPyConnection) -> None:
         super().__init__()
@@ -138,7 +144,6 @@ class Duck(Backend):
                 }
 
     def batches(self, query: Sql) -> Generator[pa.RecordBatch]:
-        """Stream a query's rows in order."""
         text, values = query.render()
         with translated():
             try:
@@ -146,6 +151,20 @@ class Duck(Backend):
                     yield from reader
             except OSError as error:  # how Arrow reports an engine's error in mid-stream
                 raise refusal(str(error)) from error
+
+    def insert_rows(self, table: Sql, names: Sequence[str], blocks: Iterable[pa.RecordBatch]) -> int:
+        count, columns = 0, joined(map(ident, names))
+        for block in blocks:
+            with translated():
+                self.conn.register(
+                    "ppum_incoming", block.rename_columns([f"c{n}" for n in range(len(names))])
+                )
+            count += self.execute(self.sql("bulk.insert", table=table, columns=columns))
+            self.conn.unregister("ppum_incoming")
+        return count
+
+    def analyze(self, table: Sql) -> None:
+        """DuckDB keeps its statistics as it writes."""
 
     def stage(self, **columns: Staged) -> Sql:
         arrays = {

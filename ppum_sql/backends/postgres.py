@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
-from typing import Any, TypeGuard
+from typing import TYPE_CHECKING, Any, ClassVar, TypeGuard
 
 import numpy as np
 import psycopg
@@ -31,6 +31,11 @@ from ppum_sql.backends.base import (
 from ppum_sql.backends.text import Sql, fill, ident, joined, trusted
 from ppum_sql.errors import PpumError, some
 
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+_SHARED_TYPES = r"smallint|integer|bigint|boolean|uuid|decimal\(\d+,\d+\)"
+_COPY_BYTES = 2**24
 _TYPES = {"bool": "BOOLEAN", "int32": "INTEGER", "int64": "BIGINT"}
 _ROWS_WORTH_A_WORKER = 200_000
 _BLOCK_BYTES = 160_000_000  # each block is a scan, and the server holds two at once
@@ -74,6 +79,24 @@ class _Cursor(psycopg.RawCursor[Row]):
         return _default_adapters()
 
 
+def _parsed(lines: bytearray, cursor: psycopg.RawCursor[Row]) -> pa.Table:
+    """What COPY wrote, as columns of text."""
+    from pyarrow import csv, py_buffer
+
+    names = [f"c{n}" for n in range(len(cursor.description or ()))]
+    return csv.read_csv(
+        py_buffer(lines),
+        csv.ReadOptions(column_names=names, block_size=len(lines) + 1),
+        csv.ParseOptions(newlines_in_values=True, ignore_empty_lines=False),
+        csv.ConvertOptions(
+            column_types=dict.fromkeys(names, "string"),
+            null_values=[""],
+            strings_can_be_null=True,
+            quoted_strings_can_be_null=False,
+        ),
+    )
+
+
 class Postgres(Backend):
     """Inside the caller's transaction a run is a savepoint, and the settings that it needs are put back."""
 
@@ -82,6 +105,35 @@ class Postgres(Backend):
     row_ids = ("tableoid", "ctid")  # a ctid alone is not unique across partitions
     has_roles = locks_tables = hashes_cheaply = True
     opens_several = False
+    max_name_bytes = 63
+    types_from_scratch: ClassVar = {
+        _SHARED_TYPES + "|date": r"\g<0>",
+        "u?tinyint": "smallint",
+        "usmallint": "integer",
+        "uinteger": "bigint",
+        "ubigint|u?hugeint|bignum": "numeric",
+        "double": "double precision",
+        "float": "real",
+        "blob": "bytea",
+        "time(_ns)?": "time",
+        "timestamp(_m?s|_ns)?": "timestamp",
+        "timestamp with time zone|timestamptz_ns": "timestamptz",
+        ".*": "text",
+    }
+    types_to_scratch: ClassVar = {
+        _SHARED_TYPES: r"\g<0>",
+        "double precision": "double",
+        "real": "float",
+        r"time(\(\d\))? without time zone": "time",
+        ".*": "varchar",
+    }
+    closer_types: ClassVar = {
+        r"numeric(\(.*\))?|money": "numeric",
+        "date": "date",
+        r"interval[\w ()]*": "interval",
+        r"timestamp(\(\d\))? without time zone": "timestamp",
+        r"timestamp(\(\d\))? with time zone": "timestamp with time zone",
+    }
 
     def __init__(self, conn: psycopg.Connection[Any]) -> None:
         super().__init__()
@@ -194,8 +246,11 @@ class Postgres(Backend):
 
     def temp(self, query: Sql) -> Sql:
         table = super().temp(query)
-        self.execute(self.sql("session.analyze", table=table))
+        self.analyze(table)
         return table
+
+    def analyze(self, table: Sql) -> None:
+        self.execute(self.sql("session.analyze", table=table))
 
     def blocks(self, query: Sql, columns: Dtypes, rows: int, is_scan: bool = False) -> Generator[Arrays]:
         numbers = {name: np.dtype(dtype) for name, dtype in columns.items() if dtype is not np.str_}
@@ -229,6 +284,31 @@ class Postgres(Backend):
                         block = np.frombuffer(data, record)
                         arrays: Arrays = {name: block[name].astype(dtype) for name, dtype in numbers.items()}
                         yield arrays | {first: _split(keys[0])} if keys else arrays
+
+    def batches(self, query: Sql) -> Generator[pa.RecordBatch]:
+        text, values = self.sql("bulk.copy_out", query=query).render()
+        assert not values, "COPY takes no bound values"
+        with translated(), self.cursor() as cursor, cursor.copy(text) as copy:
+            lines = bytearray()
+            for line in copy:
+                lines += line
+                if len(lines) >= _COPY_BYTES:
+                    yield from _parsed(lines, cursor).to_batches()
+                    lines = bytearray()
+            if lines:
+                yield from _parsed(lines, cursor).to_batches()
+
+    def insert_rows(self, table: Sql, names: Sequence[str], blocks: Iterable[pa.RecordBatch]) -> int:
+        from pyarrow import BufferOutputStream, csv
+
+        count, statement = 0, self.sql("bulk.copy_in", table=table, columns=joined(map(ident, names)))
+        with translated(), self.cursor() as cursor, cursor.copy(statement.render()[0]) as copy:
+            for block in blocks:
+                lines = BufferOutputStream()
+                csv.write_csv(block, lines, csv.WriteOptions(include_header=False))
+                copy.write(memoryview(lines.getvalue()).cast("B"))
+                count += len(block)
+        return count
 
     def stage(self, **columns: Staged) -> Sql:
         arrays = []

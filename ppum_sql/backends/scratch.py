@@ -7,19 +7,16 @@ import os
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, contextmanager
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING
 
 import duckdb
+import pyarrow as pa
 
 from ppum_sql.backends import Backend
 from ppum_sql.backends.base import Row
 from ppum_sql.backends.duck import Duck
 from ppum_sql.backends.text import Sql
-from ppum_sql.errors import PpumError
-
-if TYPE_CHECKING:
-    import pyarrow as pa
 from ppum_sql.cores import cores
+from ppum_sql.errors import PpumError
 
 _MEMORY_LIMIT = "1500MB"  # beyond it, tables spill into the temporary folder
 _MAX_THREADS = 6  # each needs its own share of that memory
@@ -59,9 +56,8 @@ class _Scratch(Duck):
                 raise _no_room(errno.ENOSPC) from error
             for code in _NO_ROOM:
                 if os.strerror(code) in error.cause and "Could not " in error.cause:
-                    raise (
-                        _no_room(code) if self.spill in error.cause else OSError(code, os.strerror(code))
-                    ) from error
+                    full = _no_room(code) if self.spill in error.cause else OSError(code, os.strerror(code))
+                    raise full from error
             raise
 
     def all(self, query: Sql) -> list[Row]:

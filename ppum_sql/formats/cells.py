@@ -7,15 +7,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ppum_sql.backends import Backend
-from ppum_sql.backends.bulk import insert_rows
 from ppum_sql.backends.text import Sql, ident, joined, trusted
 from ppum_sql.errors import PpumError, option, suggestion
 from ppum_sql.formats import keys, times
-from ppum_sql.formats.delimited import CsvOptions, find_header, read_cells
+from ppum_sql.formats.delimited import CsvOptions, read_cells
 from ppum_sql.formats.files import bad_line, excerpt
 from ppum_sql.model.findings import Findings
 from ppum_sql.model.source import names
-from ppum_sql.source.transfer import create_table, decimal_type, typed
+from ppum_sql.source.transfer import decimal_type, typed
 
 _INTEGER = r"(0|-?[1-9]\d{0,17})"
 _SPACES = r" '\x{a0}\x{202f}"
@@ -258,16 +257,13 @@ def read_csv(db: Backend, path: Path, options: CsvOptions, codes: Sequence[str],
         raise PpumError(
             f"The decimal mark is {options.decimal!r}.", "Give a point or a comma.", "bad_argument"
         )
-    header = find_header(path, options, findings)
+    header = read_cells(db, path, options, findings)
     as_text = {name.lower() for name in names(options.text, "text")}
     for name in as_text - {name.lower() for name in header.names}:
         raise PpumError(
             f"{path.name!r} has no column {name!r}.", suggestion(name, header.names), "missing_column"
         )
 
-    cells = [typed("line", "BIGINT"), *(typed(f"c{n}", "TEXT") for n in range(len(header.names)))]
-    create_table(db, ident("cells"), cells)
-    insert_rows(db, ident("cells"), [cell.name for cell in cells], read_cells(path, header, options))
     same = [
         db.sql("cells.is_name", column=ident(f"c{n}"), name=name)
         for n, name in enumerate(header.names)

@@ -2,22 +2,18 @@
 
 from __future__ import annotations
 
-import csv
 import re
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
-
+from ppum_sql.backends import Backend
+from ppum_sql.backends.text import Sql, ident, joined
 from ppum_sql.errors import PpumError, option, whole_number
-from ppum_sql.formats.files import MAX_LINE, Lines, bad_line, excerpt, opened_text
+from ppum_sql.formats.files import MAX_LINE, bad_line, excerpt, literal, temporary_copy, text_blocks
 from ppum_sql.model.findings import Findings
 from ppum_sql.model.source import Names, names
 from ppum_sql.source.transfer import MAX_COLUMNS
@@ -25,6 +21,9 @@ from ppum_sql.source.transfer import MAX_COLUMNS
 _DELIMITERS = ",;\t|"
 _SAMPLE_RECORDS = 200
 _NUMBER = re.compile(r"[-+]?[\d.,]*\d([eE][-+]\d+)?")
+_SPACES = "".join(filter(str.isspace, map(chr, range(0x3001))))
+# A last line that turns an unclosed quote into a fault that DuckDB reports, with its line.
+_END = '\0"\0'
 
 
 @dataclass(frozen=True)
@@ -56,12 +55,39 @@ class _Record(NamedTuple):
         return sum(map(bool, self.cells))
 
 
-def _sample(lines: list[str], delimiter: str, skip: int) -> list[_Record]:
-    reader = csv.reader((line + "\n" for line in lines[skip:]), delimiter=delimiter, skipinitialspace=True)
+def _plain(blocks: Iterable[tuple[int, str]], delimiters: str, skip: int) -> Iterator[bytes]:
+    """The lines after `skip`, as DuckDB can read them.
+
+    DuckDB skips a blank line uncounted, so a NUL stands for it. It also takes a quote after several spaces
+    for text, and each space of a run for a separator.
+    """
+    spaces = rf'([\n{re.escape(delimiters)}])  +(?="[^"])'
+    spaces = r'(?<![^ \n]) *("(?:[^"]|"")*")?' if delimiters == " " else spaces
+    for first, block in blocks:
+        above = max(skip - first + 1, 0)
+        text = "\n" + "".join(block.split("\n", above)[above:])
+        text = re.sub(spaces, r"\1", text) if delimiters == " " or '  "' in text else text
+        yield text.replace("\n\n", "\n\0\n").replace("\n\n", "\n\0\n")[1:].encode()
+
+
+def _split(db: Backend, path: Path, delimiter: str, width: int, count: int | None = None) -> Sql:
+    """The query for a plain file's records. Only a sample, which has a `count`, passes over faults."""
+    columns = {f"c{n}": "TEXT" for n in range(width)}
+    given = {"path": literal(path), "delimiter": delimiter, "columns": columns, "count": count}
+    return db.sql("cells.split", strict=count is None, max_bytes=4 * MAX_LINE + 8, **given)
+
+
+def first_records(db: Backend, path: Path, delimiter: str, count: int) -> list[list[str]]:
+    """The cells of a plain file's first records, up to one more than a file may have."""
+    rows = db.all(_split(db, path, delimiter, MAX_COLUMNS + 1, count=count))
+    return [[cell for cell in row if cell is not None] for row in rows]
+
+
+def _sample(db: Backend, plain: Path, delimiter: str, line: int) -> list[_Record]:
     records = []
-    with suppress(csv.Error):  # the full read reports it, with its line
-        for cells in islice(reader, _SAMPLE_RECORDS):
-            records.append(_Record(skip + reader.line_num, [cell.strip() for cell in cells]))
+    for cells in first_records(db, plain, delimiter, _SAMPLE_RECORDS):
+        line += 1 + "".join(cells).count("\n")
+        records.append(_Record(line, [cell.replace("\0", "").strip() for cell in cells]))
     return [record for record in records if record.filled]
 
 
@@ -102,25 +128,27 @@ def _check_names(path: Path, header: Header) -> Header:
     return header
 
 
-def find_header(path: Path, options: CsvOptions, findings: Findings) -> Header:
-    """The separator that gives the most regular rows, and the first row that fills most of the columns."""
+def _find_header(db: Backend, path: Path, options: CsvOptions, findings: Findings) -> Header:
+    """The separator that gives the most regular rows, and the first row that fills most of the columns.
+
+    DuckDB's sniffer is not asked: it takes decimal commas, or a title's, for the separator.
+    """
     skip = 0 if options.skip is None else whole_number(options.skip, "skip", 0)
     given = {"\\t": "\t", "tab": "\t"}.get(options.delimiter or "", options.delimiter)
-    if given is not None and (len(given) != 1 or given in '"\r\n'):
+    if given is not None and (len(given) != 1 or given in '"\r\n\0'):
         raise PpumError(f"The delimiter is {given!r}.", "Give one character, or tab.", "bad_argument")
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
-    with opened_text(path, options.encoding) as file:
-        lines = Lines(path, file).block(2**20).split("\n")
-    if hint := re.fullmatch(r'"?sep=([^"])"?[,;\s]*', lines[0], re.IGNORECASE):
+    _, head = next(text_blocks(path, options.encoding, 2**20), (1, ""))
+    if hint := re.match(r'"?sep=([^"\n])"?[,;\t ]*\n', head, re.IGNORECASE):
         given, skip = given or hint[1], max(skip, 1)
-    samples = {delimiter: _sample(lines, delimiter, skip) for delimiter in given or _DELIMITERS}
+    with temporary_copy("head", _plain([(1, head)], given or _DELIMITERS, skip)) as plain:
+        samples = {
+            d: _sample(db, plain, d, skip) for d in given or _DELIMITERS if d in f"{given or ','}{head}"
+        }
     delimiter = max(samples, key=lambda d: _regularity(samples[d]))
     records = samples[delimiter]
     if not records:
         raise PpumError(f"{path.name!r} is empty.", "Check how it was made.", "bad_file")
-    if (not given and _regularity(records)[0] * 2 <= len(records) - 1) or not (
-        given or _regularity(records)[0]
-    ):
+    if not given and _regularity(records)[0] * 2 < len(records):
         raise PpumError(
             f"No comma, semicolon, tab or bar splits the lines of {path.name!r} into regular columns.",
             f"Name the separator with {option('delimiter')}, or the file's format with {option('format')}.",
@@ -139,62 +167,40 @@ def find_header(path: Path, options: CsvOptions, findings: Findings) -> Header:
     return _check_names(path, Header(delimiter, records[at].cells, records[at].line))
 
 
-def _records(path: Path, lines: Lines, delimiter: str) -> Iterator[tuple[pa.Array, pa.Array]]:
-    """Blocks of line numbers and lists of cells. Only a block with quotes needs a parser."""
-    for first, text in lines.blocks():
-        if '"' not in text and delimiter != " ":
-            cells = pc.split_pattern(pc.split_pattern(pa.array([text]), "\n").flatten(), delimiter)
-            yield pa.array(np.arange(first, first + len(cells))), cells
-            continue
-        block = text.split("\n")
-        overrun = (line for _, line in lines.blocks(0))  # a quoted line break may cross the block's end
-        reader = csv.reader(
-            (line + "\n" for line in chain(block, overrun)),
-            delimiter=delimiter,
-            skipinitialspace=True,
-            strict=True,
-        )
-        numbers, flat, ends = [], [], [0]
-        try:
-            while reader.line_num < len(block):
-                numbers.append(first + reader.line_num)
-                flat += next(reader)
-                ends.append(len(flat))
-        except csv.Error as error:
-            if "field limit" in str(error):
-                problem = f"starts a cell of over {MAX_LINE:,} characters"
-                raise bad_line(path, numbers[-1], problem, "Check for an unclosed quote.") from error
-            remedy = 'Close every quote right before a separator, and write a quote inside quotes as "".'
-            raise bad_line(path, numbers[-1], f"has a stray or unclosed quote ({error})", remedy) from error
-        yield pa.array(numbers), pa.ListArray.from_arrays(ends, pa.array(flat, pa.string()))
+def read_cells(db: Backend, path: Path, options: CsvOptions, findings: Findings) -> Header:
+    """Fill the scratch table cells with a line number and each column as trimmed text, NULL where empty."""
+    header = _find_header(db, path, options, findings)
 
+    def blocks() -> Iterator[tuple[int, str]]:
+        for first, block in text_blocks(path, options.encoding):
+            given["end_line"] = first + block.count("\n")
+            yield first, block
 
-def read_cells(path: Path, header: Header, options: CsvOptions) -> Iterator[pa.Table]:
-    """Blocks of a line number and then each column as trimmed text, NULL where empty, without blank rows."""
-    width = len(header.names)
-    needed = max((n + 1 for n, name in enumerate(header.names) if name), default=0)
-    nulls = pa.array(["", *names(options.null, "null")])
-    with opened_text(path, options.encoding) as file:
-        lines = Lines(path, file)
-        for _ in islice(lines.blocks(0), header.line):
-            pass
-        for numbers, records in _records(path, lines, header.delimiter):
-            cells = pc.utf8_trim_whitespace(records.flatten())
-            starts = records.offsets.to_numpy()
-            lengths = np.diff(starts)
-            filled = np.r_[0, np.cumsum(pc.binary_length(cells).to_numpy() > 0)]
-            used = filled[starts[1:]] > filled[starts[:-1]]
-            spills = filled[starts[1:]] > filled[starts[:-1] + np.minimum(lengths, width)]
-            for n in np.flatnonzero(used & (spills | (lengths < needed)))[:1]:
-                raise bad_line(
-                    path,
-                    numbers[n].as_py(),
-                    f"has {lengths[n]} of {width} fields: {excerpt(header.delimiter.join(records[n].as_py()))}"
-                    if lengths[n] < width
-                    else f"has {lengths[n]} fields, but the header has {width}",
-                    f"Complete or delete the line, and put values that hold {header.delimiter!r} in quotes.",
-                )
-            cells = pc.if_else(pc.is_in(cells, nulls), None, cells)
-            starts, lengths = starts[:-1][used], lengths[used]
-            columns = [cells.take(pa.array(starts + n, mask=lengths <= n)) for n in range(width)]
-            yield pa.table([numbers.filter(used), *columns], ["line", *map(str, range(width))])
+    delimiter, named, width = header.delimiter, len(header.names), len(header.names) + 1
+    needed = max((n + 1 for n, name in enumerate(header.names) if name), default=1)
+    given = {"first": header.line + 1, "filled": f"[^\\x00{_SPACES}]", "named": named, "needed": needed}
+    given |= {"last": ident(f"c{needed - 1}"), "spare": ident(f"c{named}"), "spaces": _SPACES}
+    given |= {"nulls": ["", *names(options.null, "null")], "end": _END}
+    with temporary_copy("rows", chain(_plain(blocks(), delimiter, header.line), [_END.encode()])) as plain:
+        while True:
+            db.execute(db.sql("tables.drop", table=ident("reject_errors")))
+            every, records = joined(ident(f"c{n}") for n in range(width)), _split(db, plain, delimiter, width)
+            db.execute(db.sql("cells.read", records=records, all=every, **given))
+            faults = db.all(db.sql("cells.fault", **given))
+            line, cells, is_wider = faults[0] if faults else (0, [], False)
+            if not is_wider or width > MAX_COLUMNS:
+                break
+            width = min(4 * width, MAX_COLUMNS + 1)  # the further cells may all be empty
+    if is_wider:
+        raise bad_line(path, line, f"has over {MAX_COLUMNS:,} columns", "Check the separator.")
+    if cells:
+        problem = f"has {len(cells)} fields, but the header has {named}"
+        if len(cells) < named:
+            problem = f"has {len(cells)} of {named} fields: {excerpt(delimiter.join(cells))}"
+        remedy = f"Complete or delete the line, and put values that hold {delimiter!r} in quotes."
+        raise bad_line(path, line, problem, remedy)
+    if line:
+        remedy = 'Close every quote right before a separator, and write a quote inside quotes as "".'
+        raise bad_line(path, line, "has a stray or unclosed quote", remedy)
+    db.execute(db.sql("cells.drop_blanks"))
+    return header

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from ppum_sql.backends.connect import is_duckdb_file
-from ppum_sql.backends.scratch import blaming_tmpdir
 from ppum_sql.errors import PpumError, suggestion
-from ppum_sql.formats.files import MAX_LINE, is_gzipped, opened, suffix
+from ppum_sql.formats.files import MAX_LINE, is_gzipped, opened, suffix, temporary_copy
 from ppum_sql.formats.spmf import dialect_of
 
 _FOREIGN = {b"PK\x03\x04": "a spreadsheet or a zip archive", b"\xd0\xcf\x11\xe0": "a spreadsheet"}
@@ -39,22 +37,14 @@ def format_of(path: Path, encoding: str) -> str:
     return dialect_of(path, encoding) or ("fimi" if suffix(path) in (".dat", ".spmf") else "csv")
 
 
-@contextmanager
-def unpacked(path: Path) -> Iterator[Path]:
+def unpacked(path: Path) -> AbstractContextManager[Path]:
     """The file itself, or if it is gzipped a temporary copy in which a reader can seek."""
-    if not is_gzipped(path):
-        yield path
-        return
 
-    def pieces() -> Iterator[bytes]:  # so that a failure to write is not taken for a failure to read
+    def pieces() -> Iterator[bytes]:
         with opened(path) as packed:
             yield from iter(lambda: packed.read(2**20), b"")
 
-    with blaming_tmpdir(), TemporaryDirectory(prefix="ppum-") as folder:
-        copy = Path(folder, path.name)
-        with copy.open("wb") as out:
-            out.writelines(pieces())
-        yield copy
+    return temporary_copy(path.name, pieces()) if is_gzipped(path) else nullcontext(path)
 
 
 @contextmanager

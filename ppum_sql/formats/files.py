@@ -9,12 +9,13 @@ import io
 import os
 import shutil
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import BinaryIO, TextIO, cast
 
+from ppum_sql.backends.scratch import blaming_tmpdir
 from ppum_sql.errors import PpumError, option
 from ppum_sql.source.transfer import MAX_COLUMNS
 
@@ -99,37 +100,31 @@ def opened_text(path: Path, encoding: str) -> Iterator[TextIO]:
             ) from error
 
 
-class Lines:
-    """A text file's lines, a block or one at a time. `number` is that of the last line given out."""
+def text_blocks(path: Path, encoding: str, characters: int = _BLOCK_CHARACTERS) -> Iterator[tuple[int, str]]:
+    """A file's text in blocks of whole lines, each with the number of its first line."""
+    first = 1
+    with opened_text(path, encoding) as file:
+        while text := file.read(characters):
+            start = text.rfind("\n") + 1  # no earlier line can be too long
+            text = (text + file.readline(MAX_LINE + 1 - (len(text) - start))).removesuffix("\n")
+            last = first + text.count("\n")
+            if len(text) - start > MAX_LINE:
+                raise bad_line(path, last, f"has over {MAX_LINE:,} characters", "Check the file's format.")
+            if "\0" in text:
+                line = first + text.count("\n", 0, text.index("\0"))
+                remedy = f"Remove it. If the file is UTF-16, pass {option('encoding', 'utf-16-le')}."
+                raise bad_line(path, line, "holds a NUL character", remedy)
+            yield first, text + "\n"
+            first = last + 1
 
-    def __init__(self, path: Path, file: TextIO) -> None:
-        self._path = path
-        self._file = file
-        self.number = 0
 
-    def block(self, characters: int = _BLOCK_CHARACTERS) -> str:
-        """Whole lines without the last one's line feed. Check `number` to tell a blank from the end."""
-        text = self._file.read(characters)
-        start = text.rfind("\n") + 1  # no earlier line can be too long
-        text += self._file.readline(MAX_LINE + 1 - (len(text) - start))
-        if len(text) - start - text.endswith("\n") > MAX_LINE:
-            line = self.number + text.count("\n") + 1
-            raise bad_line(self._path, line, f"has over {MAX_LINE:,} characters", "Check the file's format.")
-        if "\0" in text:
-            line = self.number + text.count("\n", 0, text.index("\0")) + 1
-            remedy = f"Remove it. If the file is UTF-16, pass {option('encoding', 'utf-16-le')}."
-            raise bad_line(self._path, line, "holds a NUL character", remedy)
-        self.number += text.count("\n") + (text[-1:] not in ("", "\n"))
-        return text.removesuffix("\n")
-
-    def blocks(self, characters: int = _BLOCK_CHARACTERS) -> Iterator[tuple[int, str]]:
-        """The rest of the file, each block with the number of its first line."""
-        while True:
-            first = self.number + 1
-            text = self.block(characters)
-            if self.number < first:
-                return
-            yield first, text
+@contextmanager
+def temporary_copy(name: str, pieces: Iterable[bytes]) -> Iterator[Path]:
+    """A file of these bytes in `TMPDIR`, for a reader that needs a plain one."""
+    with blaming_tmpdir(), TemporaryDirectory(prefix="ppum-") as folder:
+        with Path(folder, name).open("wb") as out:
+            out.writelines(pieces)
+        yield Path(folder, name)
 
 
 def require_free(path: Path, overwrite: bool) -> None:

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import csv
 import hashlib
-import io
 import json
 import re
 from abc import ABC, abstractmethod
@@ -14,17 +12,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ppum_sql.backends import Backend
-from ppum_sql.backends.bulk import read_rows
-from ppum_sql.backends.text import Sql, fill, ident, joined, trusted
+from ppum_sql.backends.text import Sql, ident, joined, trusted
 from ppum_sql.errors import PpumError, some
-from ppum_sql.formats.files import MAX_LINE, literal, opened_text, require_narrow
+from ppum_sql.formats.delimited import first_records
+from ppum_sql.formats.files import MAX_LINE, literal, require_narrow, text_blocks
 from ppum_sql.formats.parquet import parquet_rows
 from ppum_sql.model.findings import Findings
 from ppum_sql.model.result import Status
 from ppum_sql.records.exports import Content
 from ppum_sql.release.exposure import Secrets, exposure
 from ppum_sql.source import catalog
-from ppum_sql.source.catalog import Relation
 from ppum_sql.source.columns import Family
 from ppum_sql.source.transfer import as_text, described, typed
 
@@ -33,7 +30,7 @@ INCOMING = "incoming"  # the scratch table that holds what was read back, with t
 
 # Text that a spreadsheet would run. Leading apostrophes count too, so that adding one can be undone.
 _FORMULA = "^(['\\s]*[=+\\-@\uff1d\uff0b\uff0d\uff20]|'*[\\t\\r\\n])"
-_HEADER_CHARACTERS = 2**20
+_ALL = trusted("*")
 _BEYOND_PARQUET = r"interval|time with time zone|hugeint|union"  # types of which it holds only some values
 
 
@@ -43,10 +40,10 @@ def content_of(work: Backend, rows: Sql, *context: object) -> Content:
     query = work.sql("bulk.select", columns=joined(as_text(work, column) for column in columns), query=rows)
     hashes = [(hashlib.sha256(), hashlib.sha256()) for _ in columns]  # two, so that blocks may end anywhere
     count = 0
-    for block in read_rows(work, query, len(columns)):
+    for block in work.batches(query):
         count += len(block)
         for values, (of_lengths, of_bytes) in zip(block.columns, hashes, strict=True):
-            texts = values.chunk(0).cast(pa.large_binary())
+            texts = values.cast(pa.large_binary())
             lengths = pc.binary_length(texts).fill_null(-1).to_numpy().astype("<i4")
             of_lengths.update(lengths.data)
             of_bytes.update(texts.buffers()[2][: int(lengths.clip(0).sum())])
@@ -85,21 +82,20 @@ class Handover(ABC):
         """The sensitive patterns in the file that was read."""
 
 
-class _Table(Handover):
+class _Tabular(Handover):
     """A format that keeps the release's columns."""
 
     _rows: Sql
     _extras = 0
 
-    @property
-    def _outgoing(self) -> Sql:
-        return self.work.sql("tables.select", columns=trusted("*"), table=ident(OUTGOING))
+    def _outgoing(self, columns: Sql = _ALL) -> Sql:
+        return self.work.sql("tables.select", columns=columns, table=ident(OUTGOING))
 
     @abstractmethod
     def _query(self, path: Path) -> Sql: ...
 
     def expected(self) -> Content:
-        return content_of(self.work, self._outgoing, 0)
+        return content_of(self.work, self._outgoing(), 0)
 
     def read(self, path: Path) -> Content:
         self._rows = self._query(path)
@@ -126,22 +122,19 @@ class _Table(Handover):
         return exposure(work, INCOMING, self.secrets)
 
 
-class Parquet(_Table):
+class Parquet(_Tabular):
     def write(self, path: Path) -> None:
-        work, columns = self.work, described(self.work, self._outgoing)
+        work, columns = self.work, described(self.work, self._outgoing())
         odd = [c for c in columns if re.search(_BEYOND_PARQUET, c.base) and not self._holds(path, c.of())]
         values = joined(c.restored(c.text(work)) if c in odd else c.of() for c in columns)
-        query = work.sql("tables.select", columns=values, table=ident(OUTGOING))
-        work.execute(work.sql("files.write_parquet", query=query, path=str(path)))
+        work.execute(work.sql("files.write_parquet", query=self._outgoing(values), path=str(path)))
         if odd:
             message = f"Parquet's types cannot hold the values of {some([c.name for c in odd])}, which left as text."
-            self.findings.add(
-                "note", "written_as_text", message, "Export to DuckDB to keep the types.", len(odd)
-            )
+            remedy = "Export to DuckDB to keep the types."
+            self.findings.add("note", "written_as_text", message, remedy, len(odd))
 
     def _holds(self, path: Path, column: Sql) -> bool:
-        work = self.work
-        query = work.sql("tables.select", columns=column, table=ident(OUTGOING))
+        work, query = self.work, self._outgoing(column)
         try:
             work.execute(work.sql("files.write_parquet", query=query, path=str(path)))
             return content_of(work, self._query(path)) == content_of(work, query)
@@ -154,10 +147,10 @@ class Parquet(_Table):
         return parquet_rows(self.work, path)
 
 
-class Csv(_Table):
+class Csv(_Tabular):
     def write(self, path: Path) -> None:
         work, values, count = self.work, [], 0
-        for column in described(work, self._outgoing):
+        for column in described(work, self._outgoing()):
             value, name = column.of(), column.name
             if column.family is Family.TEXT:
                 given = {"column": value, "pattern": _FORMULA}
@@ -166,19 +159,15 @@ class Csv(_Table):
             if re.match(_FORMULA, name):
                 name, count = f"'{name}", count + 1
             values.append(typed(name, "").restored(value))
-        query = work.sql("tables.select", columns=joined(values), table=ident(OUTGOING))
-        work.execute(work.sql("files.write_csv", query=query, path=str(path)))
+        work.execute(work.sql("files.write_csv", query=self._outgoing(joined(values)), path=str(path)))
         if count:
             message = f"{count:,} cells that a spreadsheet would run as a formula got an apostrophe in front."
             remedy = "Export to Parquet to keep them as they are."
             self.findings.add("note", "formulas_neutralised", message, remedy, count)
 
     def _query(self, path: Path) -> Sql:
-        with opened_text(path, "utf-8-sig") as file:
-            try:
-                header = next(csv.reader(io.StringIO(file.read(_HEADER_CHARACTERS))), None) or [""]
-            except csv.Error as error:
-                raise PpumError(f"Its header cannot be read: {error}.", "", "bad_file") from error
+        next(text_blocks(path, "utf-8-sig", 1), None)  # refuses a header that is too long, or is not text
+        header = next(iter(first_records(self.work, path, ",", 1)), [""])
         require_narrow(len(header))
         cells = {f"c{n}": "VARCHAR" for n in range(len(header))}
         rows = self.work.sql("files.csv", path=literal(path), columns=cells, max_line=MAX_LINE)
@@ -191,19 +180,17 @@ class Csv(_Table):
         return self.work.sql("bulk.select", columns=joined(values), query=rows)
 
 
-class DuckDbFile(_Table):
+class DuckDbFile(_Tabular):
     """A new file with one table. A file that has ever held the original keeps traces of it."""
 
     def _attach(self, statement: str, path: Path) -> None:
-        name = fill(
-            "'{text}'", text=trusted(str(path.resolve()).replace("'", "''"))
-        )  # ATTACH binds no values
+        name = trusted("'" + str(path.resolve()).replace("'", "''") + "'")  # ATTACH binds no values
         self.work.execute(self.work.sql(statement, path=name))
 
     def write(self, path: Path) -> None:
         self._attach("files.attach_new", path)
         table = ident("outside", "main", self.table)
-        self.work.execute(self.work.sql("tables.create", table=table, query=self._outgoing))
+        self.work.execute(self.work.sql("tables.create", table=table, query=self._outgoing()))
         self.work.execute(self.work.sql("files.detach"))
 
     def _query(self, path: Path) -> Sql:
@@ -212,6 +199,4 @@ class DuckDbFile(_Table):
         if not found or not found[0][2]:
             raise PpumError("It holds no table.", "", "bad_file")
         self._extras = len(found) - 1
-        return self.work.sql(
-            "tables.select", columns=trusted("*"), table=Relation("outside", *found[0][:2]).sql
-        )
+        return self.work.sql("tables.select", columns=_ALL, table=ident("outside", *found[0][:2]))

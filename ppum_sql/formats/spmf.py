@@ -5,20 +5,14 @@ from __future__ import annotations
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
-
 from ppum_sql.backends import Backend
-from ppum_sql.backends.bulk import insert_rows
 from ppum_sql.backends.text import Sql, fill, ident, trusted
 from ppum_sql.errors import PpumError, option
-from ppum_sql.formats.files import Lines, bad_line, excerpt, opened_text
+from ppum_sql.formats.files import bad_line, excerpt, opened_text, text_blocks
 from ppum_sql.model.findings import Findings
 from ppum_sql.source.transfer import create_table, typed
 
@@ -55,8 +49,7 @@ DIALECTS = {
 
 def dialect_of(path: Path, encoding: str) -> str | None:
     """The format that most of the first data lines are in, if any."""
-    with opened_text(path, encoding) as file:
-        lines = Lines(path, file).block(2**16).split("\n")
+    lines = next(text_blocks(path, encoding, 2**16), (1, ""))[1].split("\n")
     data = [re.sub(" ?: ?", ":", " ".join(line.split())) for line in lines if not re.match(_NOT_DATA, line)]
     votes = Counter(name for line in data[:50] for name, d in DIALECTS.items() if re.fullmatch(d.line, line))
     return next((name for name, count in votes.most_common(1) if 2 * count >= len(data[:50])), None)
@@ -76,28 +69,26 @@ def _unescaped(name: str) -> str:
     return name
 
 
-def _data_lines(path: Path, encoding: str, names: dict[str, str]) -> Iterator[pa.Table]:
-    """Blocks of (line, text). The @ITEM lines go into `names`."""
-    with opened_text(path, encoding) as file:
-        for first, block in Lines(path, file).blocks():
-            text = pc.split_pattern(pa.array([block]), "\n").flatten()
-            table = pa.table({"line": np.arange(first, first + len(text)), "text": text})
-            for row in table.filter(pc.match_substring_regex(text, r"(?i)^\s*@ITEM\s*=")).to_pylist():
-                entry = re.fullmatch(r"[^=]*=\s*(-?\d+)\s*=(.*)", row["text"])
-                name = _unescaped(entry[2].strip()) if entry else ""
-                if not entry or names.setdefault(entry[1], name) != name:
-                    problem = f"is malformed or renames an item: {excerpt(row['text'])}"
-                    raise bad_line(path, row["line"], problem, "Name each item once, as in @ITEM=3=milk.")
-            yield table.filter(pc.invert(pc.match_substring_regex(text, _NOT_DATA)))
+def _read_lines(db: Backend, path: Path, encoding: str) -> dict[str, str]:
+    """Fill the scratch table lines (line, text), and return the names that its @ITEM lines give."""
+    create_table(db, ident("lines"), [typed("line", "BIGINT"), typed("text", "TEXT")])
+    for first, block in text_blocks(path, encoding):
+        db.execute(db.sql("spmf.add_lines", first=first, block=block))
+    names: dict[str, str] = {}
+    for line, text in db.all(db.sql("spmf.item_lines")):
+        entry = re.fullmatch(r"[^=]*=\s*(-?\d+)\s*=(.*)", text)
+        name = _unescaped(entry[2].strip()) if entry else ""
+        if not entry or names.setdefault(entry[1], name) != name:
+            problem = f"is malformed or renames an item: {excerpt(text)}"
+            raise bad_line(path, line, problem, "Name each item once, as in @ITEM=3=milk.")
+    return names
 
 
 def read_events(db: Backend, path: Path, format: str, encoding: str, findings: Findings) -> int:
     """Fill the scratch table events (record, pos, item, utility), and return the utilities' places."""
     dialect = DIALECTS[format]
-    names: dict[str, str] = {}
-    create_table(db, ident("lines"), [typed("line", "BIGINT"), typed("text", "TEXT")])
-    insert_rows(db, ident("lines"), ["line", "text"], _data_lines(path, encoding, names))
-    db.execute(db.sql("spmf.tidy"))
+    names = _read_lines(db, path, encoding)
+    db.execute(db.sql("spmf.tidy", not_data=_NOT_DATA))
     db.execute(db.sql("tables.drop", table=ident("lines")))
     remedy = f"Correct or delete it. A line of this format looks like {dialect.example!r}."
     for line, text in db.all(db.sql("spmf.malformed", pattern=dialect.line)):
@@ -118,11 +109,10 @@ def read_events(db: Backend, path: Path, format: str, encoding: str, findings: F
         if count > 1:
             message = f"The @ITEM lines of {path.name!r} give {count} items the name {excerpt(name)}."
             raise PpumError(message, "Make the names differ, or delete the @ITEM lines.", "bad_file")
-    create_table(db, ident("names"), [typed("id", "TEXT"), typed("name", "TEXT")])
+    db.execute(
+        db.sql("tables.create", table=ident("names"), query=db.stage(id=[*names], name=[*names.values()]))
+    )
     if names:
-        insert_rows(
-            db, ident("names"), ["id", "name"], [pa.table({"id": [*names], "name": [*names.values()]})]
-        )
         for line, item in db.all(db.sql("spmf.unnamed")):
             raise bad_line(path, line, f"has the item {item}, which no @ITEM line names", "Name every item.")
     db.execute(db.sql("spmf.items"))

@@ -61,12 +61,8 @@ class Spmf(Handover):
             order = ascending(work, [layout.pos.sortable(work)])
             pos = work.sql("spmf_out.position", keys=listed(layout.keys), pos=order)
         priced, numbered = items.priced(work, layout.rows(work)), work.stage(code=codes, id=ids)
-        element_key = listed(layout.element_key)
-        work.execute(
-            work.sql(
-                "spmf_out.entries", keys=keys, pos=pos, element_key=element_key, priced=priced, ids=numbered
-            )
-        )
+        given = {"element_key": listed(layout.element_key), "priced": priced, "ids": numbered}
+        work.execute(work.sql("spmf_out.entries", keys=keys, pos=pos, **given))
 
         left_out = [column.name for column in (*layout.keys, *layout.keep, *layout.scale)]
         message = f"SPMF text has no place for {', '.join(left_out)}, or for rows that count for nothing."

@@ -14,7 +14,6 @@ from ppum_sql.model.source import TableName
 from ppum_sql.source.columns import Column
 
 _PART = r'"(?:[^"]|"")+"|[^".]+'
-_MAX_POSTGRES_NAME_BYTES = 63
 
 
 @dataclass(frozen=True)
@@ -129,8 +128,8 @@ def new_relation(db: Backend, name: TableName, beside: Relation | None = None) -
             "Name a schema that exists, other than ppum. Put a name that holds a dot in double quotes.",
             "missing_schema",
         )
-    if db.engine == "postgres" and len(last.encode()) > _MAX_POSTGRES_NAME_BYTES:
-        raise PpumError(f"PostgreSQL would cut the name {last!r} short.", "Choose a shorter name.")
+    if len(last.encode()) > db.max_name_bytes:
+        raise PpumError(f"The database would cut the name {last!r} short.", "Choose a shorter name.")
     database, schema, is_default, _ = places[0]
     return Relation(database, schema, last, path_rank=0 if is_default else None)
 

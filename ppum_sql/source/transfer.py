@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 
 import pyarrow as pa
 
 from ppum_sql.backends import Backend
-from ppum_sql.backends.bulk import insert_rows, read_rows
 from ppum_sql.backends.text import Sql, fill, ident, joined, trusted
 from ppum_sql.errors import PpumError, option, some
 from ppum_sql.model.findings import Findings
@@ -20,30 +19,6 @@ from ppum_sql.source.layout import Layout
 MAX_COLUMNS = 1000  # in any file that is read or written
 MAX_DIGITS = 38
 _DOUBLE_DIGITS = 15  # a double gives back any decimal number of this length
-
-_SHARED = r"smallint|integer|bigint|boolean|date|uuid|decimal\(\d+,\d+\)"
-_FOR_POSTGRES = {
-    r"u?tinyint": "smallint",
-    r"usmallint": "integer",
-    r"uinteger": "bigint",
-    r"ubigint|u?hugeint|bignum": "numeric",
-    r"double": "double precision",
-    r"float": "real",
-    r"blob": "bytea",
-    r"time(_ns)?": "time",
-    r"timestamp(_m?s|_ns)?": "timestamp",
-    r"timestamp with time zone|timestamptz_ns": "timestamptz",
-}
-_FOR_DUCKDB = {
-    r"numeric.*|money": "numeric",
-    r"double precision": "double",
-    r"real": "float",
-    r"interval[\w ()]*": "interval",
-    r"time(\(\d\))? without time zone": "time",
-    r"timestamp(\(\d\))? without time zone": "timestamp",
-    r"timestamp(\(\d\))? with time zone": "timestamp with time zone",
-}
-_WIDER_IN_POSTGRES = r"numeric|date|timestamp.*|interval"
 _SECOND_PLACES = {r".*_ns": 9, r".*_ms": 3, r".*_s": 0}
 
 
@@ -67,15 +42,10 @@ def create_table(db: Backend, table: Sql, columns: Sequence[Column]) -> None:
     db.execute(db.sql("bulk.create", table=table, columns=definitions))
 
 
-def _type_in(target: Backend, source: Backend, column: Column) -> str:
-    """An enumeration becomes text, since its type would carry values that no row holds."""
-    text = "varchar" if target.engine == "duckdb" else "text"
-    if column.family is Family.TEXT or "enum(" in column.base or "variant" in column.base:
-        return text
-    if source.engine == target.engine or re.fullmatch(_SHARED, column.base):
-        return column.type
-    known = _FOR_DUCKDB if target.engine == "duckdb" else _FOR_POSTGRES
-    return next((to for types, to in known.items() if re.fullmatch(types, column.base)), text)
+def _mapped(types: Mapping[str, str], column: Column) -> str:
+    """The type that one of a back end's maps gives for a column's, if any."""
+    matches = ((re.fullmatch(pattern, column.type, re.I | re.S), to) for pattern, to in types.items())
+    return next((match.expand(to) for match, to in matches if match), "")
 
 
 def as_text(db: Backend, column: Column) -> Sql:
@@ -88,24 +58,24 @@ def _in_transit(target: Backend, source: Backend, column: Column) -> Sql:
     """Arrow carries plain numbers as they are. Every other type travels as text that casts back."""
     if column.is_number and "hugeint" not in column.base:
         return column.of()
-    if column.base == "blob" and target.engine == "postgres":
-        return source.sql("bulk.bytea", column=column.of())
+    if column.base == "blob":
+        return target.sql("bulk.blob", column=column.of())
     return as_text(source, column)
 
 
 def _copy_rows(target: Backend, table: Sql, source: Backend, query: Sql, columns: Sequence[Column]) -> int:
     """Append a query's rows in their order, a block at a time, and count them."""
     values = joined(_in_transit(target, source, column) for column in columns)
-    blocks = read_rows(source, source.sql("bulk.select", columns=values, query=query), len(columns))
+    blocks = source.batches(source.sql("bulk.select", columns=values, query=query))
     with stage("Copying rows") as progress, closing(blocks):
 
-        def counted() -> Iterator[pa.Table]:
+        def counted() -> Iterator[pa.RecordBatch]:
             for block in blocks:
                 progress.done += len(block)
                 progress.title = f"Copying rows: {progress.done:,.0f}"
                 yield block
 
-        return insert_rows(target, table, [column.name for column in columns], counted())
+        return target.insert_rows(table, [column.name for column in columns], counted())
 
 
 def _second_places(column: Column) -> int:
@@ -159,18 +129,16 @@ def append_rows(db: Backend, table: Sql, targets: Sequence[Column], work: Backen
 def copy_in(db: Backend, table: Sql, work: Backend, rows: Sql) -> int:
     """Create a table from a scratch query, and count its rows."""
     columns = described(work, rows)
-    made = [typed(column.name, _type_in(db, work, column)) for column in columns]
+    made = [typed(column.name, _mapped(db.types_from_scratch, column)) for column in columns]
     for column, target in zip(columns, made, strict=True):
+        if len(column.name.encode()) > db.max_name_bytes:
+            raise PpumError(f"The database would cut the column name {column.name!r} short.", "Shorten it.")
         if column.base.endswith("_ns"):
             _fitted(work, rows, column, target)
     create_table(db, table, made)
-    return _copy_rows(db, table, work, rows, columns)
-
-
-def _number_type(db: Backend, query: Sql, column: Column) -> str | None:
-    """A type of DuckDB's that holds every value exactly. Only a float has NaN and infinity."""
-    whole, places, finite = db.one(db.sql("bulk.digits", column=column.of(), query=query))
-    return decimal_type(whole, places) if finite else "double" if whole + places <= _DOUBLE_DIGITS else None
+    count = _copy_rows(db, table, work, rows, columns)
+    db.analyze(table)
+    return count
 
 
 def _narrowed(work: Backend, table: Sql, column: Column, wanted: str) -> str:
@@ -197,7 +165,8 @@ def _narrowed(work: Backend, table: Sql, column: Column, wanted: str) -> str:
     declared = re.fullmatch(r"numeric\((\d+),(\d+)\)", column.base)
     if declared and int(declared[2]) <= int(declared[1]) <= MAX_DIGITS and becomes(column.base, value):
         return column.base
-    exact = _number_type(work, work.sql("tables.select", columns=value, table=table), column)
+    whole, places, finite = work.one(work.sql("bulk.digits", column=value, table=table))
+    exact = decimal_type(whole, places) if finite else "double" if whole + places <= _DOUBLE_DIGITS else None
     if not becomes(exact, value):
         becomes("varchar", work.sql("bulk.without_zeros", column=value))
     return exact or "varchar"
@@ -205,20 +174,13 @@ def _narrowed(work: Backend, table: Sql, column: Column, wanted: str) -> str:
 
 def copy_out(work: Backend, table: Sql, db: Backend, query: Sql, columns: Sequence[Column]) -> list[Column]:
     """Create a scratch table from a query, and return its columns. What no type can hold stays text."""
-    made, later = [], {}
-    for column in columns:
-        type_name = _type_in(work, db, column)
-        if db.engine == "postgres" and re.fullmatch(_WIDER_IN_POSTGRES, type_name):
-            later[column], type_name = type_name, "varchar"
-        elif re.fullmatch("u?hugeint", column.base):  # Parquet would hold it as a float
-            later[column] = f"DECIMAL({MAX_DIGITS},0)"
-        made.append(typed(column.name, type_name))
+    made = [typed(column.name, _mapped(db.types_to_scratch, column)) for column in columns]
     create_table(work, table, made)
     _copy_rows(work, table, db, query, columns)
-    return [
-        typed(c.name, _narrowed(work, table, c, later[c])) if c in later else first
-        for c, first in zip(columns, made, strict=True)
-    ]
+    for n, column in enumerate(columns):
+        if closer := _mapped(db.closer_types, column):
+            made[n] = typed(column.name, _narrowed(work, table, column, closer))
+    return made
 
 
 def find_unexportable(layout: Layout, findings: Findings) -> None:

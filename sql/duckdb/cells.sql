@@ -1,5 +1,47 @@
--- Giving types to the text of a CSV file, in the scratch database. The table cells has the column line,
+-- Splitting a CSV file and giving types to its text, in the scratch database. The table cells has the column line,
 -- and a column of text for each of the file's.
+
+-- name: split
+-- Records of a fixed width, with NULL only for those that a record lacks. Padding needs a single thread.
+SELECT * FROM read_csv(
+    {path}, auto_detect = false, header = false, delim = {delimiter}, quote = '"', escape = '"',
+    columns = {columns}, null_padding = true, parallel = false, nullstr = chr(10), allow_quoted_nulls = false,
+    strict_mode = {strict}, store_rejects = {strict}, max_line_size = {max_bytes}, buffer_size = {max_bytes},
+    hive_partitioning = false, compression = 'none'
+) LIMIT {count};
+
+-- name: read
+-- A record takes `height` lines. `uneven` has its cells if it ends before the last name or goes past the header.
+CREATE OR REPLACE TABLE cells AS
+SELECT {first} + sum(height) OVER (ROWS UNBOUNDED PRECEDING) - height AS line, height, is_filled, uneven,
+       CASE WHEN NOT list_contains({nulls}, COLUMNS('^c\d+')) THEN COLUMNS('^c\d+') END AS '\0'
+FROM (
+    SELECT height, is_filled, CASE WHEN {last} IS NULL OR {spare} IS NOT NULL THEN [{all}] END AS uneven,
+           CASE WHEN may_have_spaces AND (height > 1 OR regexp_matches(COLUMNS('^c\d+'), '^[^!-~]|[^!-~]$'))
+                THEN trim(replace(COLUMNS('^c\d+'), chr(0), ''), {spaces}) ELSE COLUMNS('^c\d+') END AS '\0'
+    FROM (
+        SELECT *, concat(*COLUMNS(*)) AS whole, regexp_matches(whole, '[^!-~]') AS may_have_spaces,
+               whole NOT IN ('', {end}) AND (NOT may_have_spaces OR regexp_matches(whole, {filled})) AS is_filled,
+               CASE WHEN contains(whole, chr(10)) THEN len(split(whole, chr(10))) ELSE 1 END AS height
+        FROM ({records})
+    )
+);
+
+-- name: fault
+-- Output: the first faulty line; its cells, if it could be split; and whether that needs more columns.
+-- The reader drops a quote that stays open beyond its buffer unreported, so every line is counted.
+SELECT {first} + (SELECT coalesce(sum(height), 0) FROM cells WHERE rowid < r.line - 1), NULL,
+       error_type = 'TOO MANY COLUMNS' FROM reject_errors AS r
+UNION ALL
+SELECT {first} + coalesce(sum(height), 0) AS next, NULL, false FROM cells
+HAVING next <= {end_line} AND NOT EXISTS (FROM reject_errors)
+UNION ALL
+SELECT line, list_filter(uneven, lambda cell: cell IS NOT NULL) AS found, false FROM cells
+WHERE is_filled AND (len(found) < {needed} OR regexp_matches(array_to_string(found[{named} + 1:], ''), {filled}))
+ORDER BY 1, 2 NULLS FIRST, 3 LIMIT 1;
+
+-- name: drop_blanks
+DELETE FROM cells WHERE NOT is_filled;
 
 -- name: drop_headers
 -- Files that were joined end to end repeat their header.

@@ -1,12 +1,19 @@
--- FIMI and SPMF text, in the scratch database. The table lines holds a file's data lines as (line, text),
+-- FIMI and SPMF text, in the scratch database. The table lines holds a file's lines as (line, text),
 -- and names its @ITEM map as (id, name).
+
+-- name: add_lines
+INSERT INTO lines SELECT {first} + generate_subscripts(texts, 1) - 1, unnest(texts)
+FROM (SELECT string_split({block}, chr(10)) AS texts);
+
+-- name: item_lines
+SELECT line, text FROM lines WHERE regexp_matches(text, '(?i)^\s*@ITEM\s*=');
 
 -- name: tidy
 -- Numbers the records, with single spaces between tokens and none around a colon.
 CREATE TABLE records AS
 SELECT row_number() OVER () AS record, line,
        trim(regexp_replace(regexp_replace(text, '[\s\xa0]+', ' ', 'g'), ' ?: ?', ':', 'g')) AS text
-FROM lines;
+FROM lines WHERE NOT regexp_matches(text, {not_data});
 
 -- name: malformed
 -- Output: line, text.

@@ -8,33 +8,25 @@ SELECT {columns} FROM ({query}) AS ppum_rows;
 
 -- name: insert
 -- DuckDB only. The view is a registered block of rows.
-INSERT INTO {table} ({columns}) SELECT * FROM temp.main.{view};
+INSERT INTO {table} ({columns}) SELECT * FROM temp.main.ppum_incoming;
 
 -- name: describe
 -- DuckDB only. Output: name, type.
 SELECT column_name, column_type FROM (DESCRIBE {query});
 
--- name: bytea
--- DuckDB only: a BLOB as PostgreSQL reads it.
-('\x' || hex({column}))
-
--- name: copy_in
--- PostgreSQL only.
-COPY {table} ({columns}) FROM STDIN (FORMAT csv, ENCODING 'UTF8');
-
--- name: copy_out
--- PostgreSQL only.
-COPY ({query}) TO STDOUT (FORMAT csv, ENCODING 'UTF8');
+-- name: blob
+-- An expression for the scratch database: a BLOB as text that this engine reads.
+CAST({column} AS TEXT)
 
 -- name: zoned
 -- Infinity takes no offset.
 CASE WHEN isfinite({column}) THEN {text} ELSE CAST({column} AS TEXT) END
 
 -- name: digits
--- Of numbers or their text. Output: the most digits before and after the point, and whether all are finite.
+-- DuckDB only, of numbers as text. Output: the most digits before and after the point, and whether all are finite.
 SELECT coalesce(max(length(split_part(digits, '.', 1))), 1), coalesce(max(length(split_part(digits, '.', 2))), 0),
        coalesce(bool_and(digits NOT IN ('NaN', 'Infinity')), true)
-FROM (SELECT ltrim(CAST({column} AS TEXT), '-') AS digits FROM ({query}) AS ppum_rows) AS ppum_digits;
+FROM (SELECT ltrim({column}, '-') AS digits FROM {table});
 
 -- name: retype
 -- DuckDB only.

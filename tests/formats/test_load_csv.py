@@ -155,11 +155,44 @@ def test_the_last_row_has_a_say_in_the_type():
 
 
 def test_a_quoted_line_break_may_cross_a_block(monkeypatch):
-    monkeypatch.setattr(files.Lines.blocks, "__defaults__", (7,))
+    monkeypatch.setattr(files.text_blocks, "__defaults__", (7,))
     content = 'n,x\n1,"a\n\nb"\n2,plain\n3,"c\nd"\n'
     assert loaded(content)[0] == [(1, "a\n\nb"), (2, "plain"), (3, "c\nd")]
     with pytest.raises(PpumError, match="Line 8 "):
         loaded(content + "4\n")
+
+
+@pytest.mark.parametrize(
+    ("content", "options"),
+    [
+        ('5" nails\n\nn,x,y\n1,"a, b",c\n2,d,e\n', {}),
+        ('n, x, y\n1,   "a, b",\tc\xa0\n2,   d,      e\n', {}),
+        ('n  x      y\n1  "a, b" c\n 2 d      e\n', {"delimiter": " "}),
+        ('n,x,y,\n1,"a, b",c\n2,d,e' + ", " * 30 + "\n", {"delimiter": ","}),
+    ],
+)
+def test_titles_alignment_and_spare_separators_lose_no_row(content, options):
+    assert loaded(content, **options)[0] == [(1, "a, b", "c"), (2, "d", "e")]
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [
+        ('4,"open', "unclosed"),
+        ('"4,open', "unclosed"),
+        ('4,"a"b', "stray"),
+        ("4", "1 of 2 fields"),
+        ("4,5,,,,,,,,6", "10 fields"),
+    ],
+)
+def test_a_faults_line_counts_blank_lines_and_quoted_breaks(fault, message):
+    with pytest.raises(PpumError, match=f"Line 3,008 .*{message}"):
+        loaded('\nn,x\n\n1,"a\n\nb"\n\n' + "2,c\n" * 3000 + f"{fault}\n5,d\n")
+
+
+def test_a_quote_that_stays_open_for_longer_than_any_line_loses_no_row_silently():
+    with pytest.raises(PpumError, match=r"Line 3 .*unclosed"):
+        loaded('a,b\n1,2\n3,"x\n' + f"4,{'y' * 2**20}\n" * 80)
 
 
 def test_oversized_input_is_refused():
