@@ -8,17 +8,20 @@ import numpy as np
 
 from ppum_sql.errors import BudgetError
 from ppum_sql.model.arrays import Bools, Floats, Int64s, PatternSet
+from ppum_sql.model.kind import Shape
 from ppum_sql.model.plan import Goal
 from ppum_sql.model.search import Miner
 from ppum_sql.progress import stage
 
 _LEAST_NEIGHBOURS = 5  # mined for each secret even without cover, so that its rank can be told
+_WIDEST = 4  # times `cover`; wider still hides hardly better, and loses more
 
 
-def _draw(neighbours: Int64s, draws: Floats) -> Int64s:
-    """One of the descending utilities for each draw. The rank test reads the first places, so they are skipped."""
-    skipped = min(2 * len(draws), len(neighbours) // 2)
-    return neighbours[skipped + (draws * (len(neighbours) - skipped)).astype(np.int64)]
+def _draw(neighbours: Int64s, draws: Floats, places: Int64s) -> Int64s:
+    """For each draw, one of the first `places` descending utilities, past those that the rank test reads."""
+    places = np.minimum(places, len(neighbours))
+    skipped = np.minimum(2 * len(draws), places // 2)
+    return neighbours.take(skipped + (draws * (places - skipped)).astype(np.int64))
 
 
 class Band:
@@ -34,9 +37,19 @@ class Band:
         self.patterns = PatternSet.of([])
         self.floor = goal.search.threshold
 
-    def _neighbours(self, threshold: int, sensitive: PatternSet) -> Int64s:
+    def _places(self, threshold: int, utility: Int64s) -> Int64s:
+        """Among how many neighbours each secret hides.
+
+        An itemset that must lose more leaves a deeper dent in the confidence of its rules. Only the neighbours
+        that sink with it share that dent, and they spread further down, so it gets more places.
+        """
+        height = np.clip(utility / threshold, 1, _WIDEST if self._search.kind.shape is Shape.SET else 1)
+        places: Int64s = (self._cover * len(utility) * np.minimum(height * height, _WIDEST)).astype(np.int64)
+        return places
+
+    def _neighbours(self, threshold: int, sensitive: PatternSet, places: int) -> Int64s:
         """The utilities of the other patterns in the upper half below `threshold`: enough, or all there are."""
-        wanted = max(self._cover, _LEAST_NEIGHBOURS) * sensitive.size
+        wanted = max(places, _LEAST_NEIGHBOURS * sensitive.size)
         half = (threshold + 1) // 2
         while True:
             utility = self.patterns.utility[~self.patterns.among(sensitive)]
@@ -64,11 +77,12 @@ class Band:
         ceilings = np.full(sensitive.size, threshold - 1)
         half = (threshold + 1) // 2
         high = sensitive.utility >= threshold
-        near, wanted = self._neighbours(threshold, sensitive), self._cover * sensitive.size
+        places, wanted = self._places(threshold, sensitive.utility), self._cover * sensitive.size
+        near = self._neighbours(threshold, sensitive, int(places.max(initial=0)))
         if not wanted or half == threshold:
             return ceilings
         if len(near) >= wanted:
-            drawn = _draw(near[:wanted], draws)
+            drawn = _draw(near, draws, places)
         else:
             drawn = np.maximum(threshold - 1 - (draws * (threshold - half)).astype(np.int64), half)
         return np.where(high, drawn, ceilings)
@@ -82,7 +96,7 @@ class Band:
         near = -np.sort(-utility[(utility < threshold) & (2 * utility >= threshold)])[: self._cover * count]
         if not count or len(near) < 2 * count:
             return after
-        return np.where(after > near[count - 1], _draw(near, draws), after)
+        return np.where(after > near[count - 1], _draw(near, draws, np.full(count, len(near))), after)
 
     def knows(self, utility: Int64s) -> Bools:
         """Whether every pattern that had at least this utility is high or in the band."""

@@ -10,8 +10,10 @@ A strategy only meets ceilings, and never asks where they came from. The planner
 from __future__ import annotations
 
 import hashlib
+from collections.abc import Iterator
 from dataclasses import replace
 from fractions import Fraction
+from functools import cached_property
 
 import numpy as np
 
@@ -20,6 +22,7 @@ from ppum_sql.hiding.cover import Band, ranks
 from ppum_sql.hiding.problem import Problem, Solution, Solver
 from ppum_sql.hiding.supersets import high_in
 from ppum_sql.hiding.thinning import Thinner
+from ppum_sql.hiding.unmarked import Quantities, Shown, last_lines, refilled
 from ppum_sql.model.arrays import Floats, Int64s, Lines, PatternSet, count_in
 from ppum_sql.model.kind import Kind, Measure, Shape
 from ppum_sql.model.plan import Goal, Plan
@@ -106,6 +109,8 @@ class _Planner:
                 break
             if np.array_equal(best.sensitive_after, after):
                 break
+        if self.tuning.cover and (best.units != goal.start).any():  # the strategy saw only some of the edits
+            return replace(best, lower_bound=self.solver.bound(self._problem(goal.start, best.ceilings)))
         return best
 
     def _rehearse(self, aim: int) -> int:
@@ -226,23 +231,55 @@ class _Planner:
         self.others = self.others.take(~self.others.among(found))
         return True
 
-    def _solve(self, ceilings: Int64s, tuning: Tuning) -> Solution:
+    def _problem(self, start: Int64s, ceilings: Int64s) -> Problem:
         goal, others = self.goal, self.others
-        sensitive = self._after(self.sensitive, self.start)
-        if (sensitive.utility <= ceilings).all():
+        others = PatternSet.join([others, goal.protect.take(~goal.protect.among(others))])
+        return Problem(
+            kind=self.kind,
+            lines=self.lines._replace(units=start),
+            sensitive=self._after(self.sensitive, start),
+            ceilings=ceilings,
+            others=self._after(others, start),
+            protected=others.among(goal.protect),
+            threshold=goal.search.threshold,
+        )
+
+    def _solve(self, ceilings: Int64s, tuning: Tuning) -> Solution:
+        goal, problem = self.goal, self._problem(self.start, ceilings)
+        if (problem.sensitive.utility <= ceilings).all():
             return Solution(self.start, 0)
-        protected = np.zeros(others.size, np.bool_)
-        if goal.protect.size:
-            others = PatternSet.join([others, goal.protect.take(~goal.protect.among(others))])
-            protected = others.among(goal.protect)
-        lines = self.lines._replace(units=self.start)
-        others = self._after(others, self.start)
-        problem = Problem(self.kind, lines, sensitive, ceilings, others, protected, goal.search.threshold)
+        if tuning.cover:
+            for units in self._unmarked(problem, tuning):
+                allowed = np.maximum(ceilings, self._threshold(units) - 1)
+                kept = self._after(goal.protect, units).utility >= problem.threshold
+                if kept.all() and (self._after(self.sensitive, units).utility <= allowed).all():
+                    break
+            return Solution(self._thinned(units), 0)
         units, bound = self.solver.solve(problem, tuning)
         units = self._thinned(units if goal.digits is None else _round_down(units, self.start, goal.digits))
-        return Solution(
-            units, bound if np.array_equal(self.start, goal.start) else 0
-        )  # other samples may lose less
+        unthinned = np.array_equal(self.start, goal.start)  # else another sample might lose less
+        return Solution(units, bound if unthinned else 0)
+
+    def _unmarked(self, problem: Problem, tuning: Tuning) -> Iterator[Int64s]:
+        """Plans with ever more freedom: delete whole lines, then lower some too, and at last empty baskets."""
+
+        def solved(problem: Problem, kept: Int64s, quantities: Quantities | None = None) -> Int64s:
+            shown = Shown(problem, kept, quantities)
+            units = self.solver.solve(shown.problem, tuning).units
+            return refilled(problem.lines, self.sensitive, shown.units(units))
+
+        kept = last_lines(problem.lines, self.sensitive)
+        yield (units := solved(problem, kept))
+        if (self._quantities.least < self.start).any():
+            yield (units := solved(problem, kept, self._quantities))
+        if len(kept):
+            yield solved(self._problem(units, problem.ceilings), kept[:0])
+            yield solved(problem, kept[:0], self._quantities)
+
+    @cached_property
+    def _quantities(self) -> Quantities:
+        twins = self.goal.twins() if self.goal.twins else self.lines.items.astype(np.int64)
+        return Quantities(twins, self.lines.units)
 
     def _report(self, units: Int64s, threshold: int, after: PatternSet, ceilings: Int64s, bound: int) -> Plan:
         goal = self.goal

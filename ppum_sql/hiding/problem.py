@@ -22,6 +22,9 @@ class Problem(NamedTuple):
     others: PatternSet
     protected: Bools  # which of `others` must stay high
     threshold: int  # one of `others` is lost when it ends below this
+    strata: Int64s | None = (
+        None  # by basket, from 0: a fair sample takes the same share of a secret from each
+    )
 
 
 class Score(NamedTuple):
@@ -45,5 +48,6 @@ class Solver(NamedTuple):
     """What the planner needs for one family of patterns."""
 
     solve: Callable[[Problem, Tuning], Solution]  # meets every ceiling, or comes as near as fixed lines allow
+    bound: Callable[[Problem], int]  # `Solution.lower_bound` alone, for ceilings that some plan meets
     utilities: Callable[[Measure, Lines, PatternSet], Int64s]  # each pattern's figure within the lines
     containments: Callable[[PatternSet, PatternSet], Int64s]  # rows (i, j): second[j] contains first[i]

@@ -28,6 +28,9 @@ class Goal:
     describe: Callable[[PatternSet, int], str]  # a pattern in the user's own items, for messages
     blame: Callable[[PatternSet], str] = lambda _: ""  # what else fixes these patterns' rows, as sentences
     rules: Rules | None = None  # those of `sensitive`, if their lifts have a limit
+    # By line, a number shared by the lines that may take each other's quantity, or -1 where the purchase must
+    # go whole or stay. Without it, they are the lines of one item.
+    twins: Callable[[], Int64s] | None = None
 
 
 @dataclass(frozen=True)

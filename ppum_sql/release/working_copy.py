@@ -9,8 +9,8 @@ import numpy as np
 from ppum_sql.backends import Backend
 from ppum_sql.backends.base import Arrays, Dtypes
 from ppum_sql.backends.text import Sql, ident, joined, trusted
-from ppum_sql.model.arrays import Lines, PatternSet, offsets_of
-from ppum_sql.source.columns import ascending, equal, listed
+from ppum_sql.model.arrays import Int64s, Lines, PatternSet, offsets_of
+from ppum_sql.source.columns import Column, ascending, equal, listed
 from ppum_sql.source.items import Items
 from ppum_sql.source.layout import Layout
 from ppum_sql.source.measure import occurrences
@@ -36,6 +36,29 @@ class WorkingCopy:
 
     def layout(self, db: Backend) -> Layout:
         return self.items.layout.reading(db, self.table)
+
+    def twins(self, db: Backend, in_place: bool) -> Int64s:
+        """For each line, a number that it shares with the lines that could take its quantity and look real.
+
+        They have its item, and its value in each released column that an update leaves alone and that may
+        depend on the quantity, as a bulk price does. A column that was not read leaves every line alone.
+        """
+        layout, twins = self.items.layout, np.arange(len(self.lines.items))
+        apart = [*layout.purchase_key, *layout.lowered]
+        read = {column.name for column in layout.columns}
+        if in_place and any(c.name not in read and _may_follow(c) for c in layout.table_columns):
+            return twins
+        unchanged = [c for c in (layout.columns if in_place else layout.released) if c not in apart]
+        values = (column.sortable(db, "l") for column in unchanged if _may_follow(column))
+        query = db.sql("edits.twins", lines=self.table, order=ascending(db, [ident("l", "code"), *values]))
+        for block in db.blocks(query, {"line": np.int32, "twin": np.int64}, len(twins)):
+            twins[block["line"]] = block["twin"]
+        return twins
+
+
+def _may_follow(column: Column) -> bool:
+    """Whether its value may have been set by the quantity, and stays so. A date or a time is not."""
+    return not (column.generated or column.base.startswith(("date", "time")))
 
 
 def _query(db: Backend, items: Items, touched: list[Sql], frozen: Sql | None) -> Sql:

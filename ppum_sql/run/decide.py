@@ -69,6 +69,10 @@ def decide(db: Backend, job: Job, findings: Findings) -> Decision:
     def miner_of(layout: Layout, floor: int | None = None) -> TableMiner:
         return TableMiner(TableReader(db, items, layout), options.kind, options.client, floor)
 
+    def twins() -> Int64s:
+        voided = voids.beside(copy.lines, np.ones(len(voids.lines), np.bool_)) if voids else False
+        return np.where(voided, -1, copy.twins(db, options.in_place))
+
     options, items, layout = job.options, job.items, job.items.layout
     miner = miner_of(layout, max(job.threshold // 2, 1))  # cover reaches down to half the threshold
     search, high, secrets = _high_and_secrets(job, miner, findings)
@@ -93,6 +97,7 @@ def decide(db: Backend, job: Job, findings: Findings) -> Decision:
         describe=lambda patterns, index: items.describe(patterns.take(np.array([index])))[0],
         blame=lambda stuck: exports_holding(db, layout, job.history, occurrences(db, items, layout, stuck)),
         rules=rules(db, items, layout, secrets) if options.max_lift else None,
+        twins=twins,
     )
     while True:
         planned = plan(copy.lines, goal, options.tuning, miner)

@@ -30,6 +30,9 @@ SELECT count(*) FROM {table} AS t;
 SELECT line, basket, element, code, units, unit_profit, CAST(may_change AS INTEGER) AS may_change
 FROM {lines} AS l;
 
+-- name: twins
+SELECT line, dense_rank() OVER (ORDER BY {order}) AS twin FROM {lines} AS l;
+
 -- name: details
 -- What Python needs to know of the edited lines.
 SELECT {columns} FROM {lines} AS l JOIN {chosen} AS c ON l.line = c.line ORDER BY l.line ASC;

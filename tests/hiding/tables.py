@@ -74,14 +74,20 @@ class Task:
     def hides(self, units):
         return not set(self.sensitive) & set(oracle.high(self.mine(units), self.threshold_at(units)))
 
-    def brute_force(self, protect=()):
+    def brute_force(self, protect=(), ceilings=None):
         """The least (itemsets lost, utility removed) over every way to lower editable rows, if any hides."""
         choices = product(*(range(row.units + 1) if row.editable else [row.units] for row in self.rows))
         others = set(oracle.high(self.mine(self.units), self.threshold)) - set(self.sensitive)
         costs = []
         for units in choices:
-            high = set(oracle.high(self.mine(units), self.threshold))
-            if high.isdisjoint(self.sensitive) and high.issuperset(protect):
+            found = self.mine(units)
+            high, left = (
+                set(oracle.high(found, self.threshold)),
+                [found.get(s, [0])[0] for s in self.sensitive],
+            )
+            if np.all(
+                np.array(left) <= (self.threshold - 1 if ceilings is None else ceilings)
+            ) and high.issuperset(protect):
                 costs.append((len(others - high), self.removed(units)))
         return min(costs, default=None)
 

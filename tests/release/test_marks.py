@@ -98,7 +98,13 @@ def test_scaled_columns_look_like_their_neighbours(db, in_place):
     before = db.bag("transactions")
     source = Source(keep="price", scale=list(formulas))
     result = ppum_sql.sanitize(
-        db.conn, [("A",), ("B",), ("C",), ("D",)], 200, source=source, in_place=in_place, strategy="hhuif"
+        db.conn,
+        [("A",), ("B",), ("C",), ("D",)],
+        200,
+        source=source,
+        in_place=in_place,
+        strategy="hhuif",
+        cover=0,
     )
     assert result.rows_updated
     for name, (type_, value) in formulas.items():

@@ -23,6 +23,7 @@ MAX_VICTIMS = 32  # in one basket: the bits of an occurrence's marks
 class Batch(NamedTuple):
     """Some baskets with their victims and occurrences. Basket b has victims `offsets[b]:offsets[b + 1]`."""
 
+    baskets: Int64s  # each one's number in the case
     offsets: Int64s
     purchases: Int64s  # by victim, as are the next three
     full: Int64s
@@ -50,6 +51,7 @@ class Batch(NamedTuple):
         marked = Marked(offsets, purchases.items[rows], purchases.full[rows], marks)
         chosen = rows[victims]
         return cls(
+            baskets=baskets,
             offsets=offsets_of(np.minimum(counts, MAX_VICTIMS)),
             purchases=chosen,
             full=purchases.full[chosen],

@@ -1,6 +1,7 @@
-"""The `optimize` strategy: local search over batches of bounded size, checked against the classic plans.
+"""The `optimize` strategy: local search over batches of bounded size.
 
-docs/optimize.md explains it. The calls go optimize → chain → sweep → penalties.
+docs/optimize.md explains it. For the least loss, the calls go optimize → chain → sweep → penalties. Under
+cover they go thin → fair.search → fair.sweep.
 """
 
 from __future__ import annotations
@@ -12,6 +13,7 @@ from ppum_sql.hiding.itemsets.batch import Batch, State, hard_limits
 from ppum_sql.hiding.itemsets.case import Case
 from ppum_sql.hiding.itemsets.chain import Scales, search
 from ppum_sql.hiding.itemsets.classic import RULES, classic, finish
+from ppum_sql.hiding.itemsets.fair import search as fair
 from ppum_sql.hiding.itemsets.tree import Marked, Tree, losses, totals
 from ppum_sql.hiding.problem import Score
 from ppum_sql.model.arrays import Bools, Floats, Int64s
@@ -27,7 +29,8 @@ def _portion(total: Int64s, here: Int64s, remaining: Int64s) -> Int64s:
 class _Batches:
     """Deals the baskets at random into batches. Each takes its share of the excess and slack that are left."""
 
-    def __init__(self, case: Case, doomed: Bools, pilot: Int64s, tuning: Tuning) -> None:
+    def __init__(self, case: Case, doomed: Bools, pilot: Int64s | None, tuning: Tuning) -> None:
+        """`pilot` is a good plan to improve on. Without one, the batches are sampled fairly."""
         self.case, self.doomed, self.pilot, self.tuning = case, doomed, pilot, tuning
         self.baskets = case.purchases.baskets_of(case.is_victim)
         self.marked = Marked.of(case.purchases, np.abs(case.purchases.full), case.is_victim)
@@ -41,7 +44,8 @@ class _Batches:
         case, support = self.case, self.exposure.support[hopeful]
         if support.sum() <= tuned.BATCH_ENTRIES or len(hopeful) <= tuned.SAMPLE:
             return np.ones(len(hopeful))
-        loss = losses(case.risked_tree, case.purchases, self.pilot)[hopeful]
+        pilot = classic(case, "fuld") if self.pilot is None else self.pilot
+        loss = losses(case.risked_tree, case.purchases, pilot)[hopeful]
         exposure = self.exposure.utility[hopeful]
         usual = exposure * (np.abs(loss).sum(dtype=np.float64) / (exposure.sum(dtype=np.float64) + 1)) + 1
         merit = 1 / (1 + np.abs(loss - case.slack[hopeful]) / usual) ** 2 + tuned.LEAST_MERIT
@@ -62,7 +66,8 @@ class _Batches:
         soft = Tree.of(case.risked.take(hopeful), case.purchases.n_items)
         hard, hard_gaps = hard_limits(case, protected)
         in_hard = totals(hard, self.marked, self.baskets)
-        entries = self.exposure.support[hopeful].sum() + in_hard.support.sum()
+        entries = self.exposure.support[hopeful].sum()
+        entries += in_hard.support.sum() * (tuned.ENTRIES_PER_TRAITS if self.pilot is None else 1)
         entries += tuned.ENTRIES_PER_VICTIM * case.is_victim.sum()
         count = min(-(-int(entries) // tuned.BATCH_ENTRIES), len(self.baskets))
         floor = bound - int(self.doomed.sum()) if count == 1 and sampled.all() else 0
@@ -82,12 +87,20 @@ class _Batches:
                 portions.append(_portion(gap, here, rest))
                 rest -= here
             start = State.untouched(batch, *portions)
-            state = search(Scales(batch, start, weights), (seed, index), effort, floor)
+            if self.pilot is None:
+                state = fair.search(case, batch, start, weights, (seed, index), effort)
+            else:
+                state = search(Scales(batch, start, weights), (seed, index), effort, floor)
             utility[batch.purchases] = state.utility(batch)
             soft_gaps += state.soft - start.soft
             hard_gaps += state.hard - start.hard
             weights = stands_for * np.where(state.soft > 0, tuned.GIVEN_UP, 1.0)
         return finish(case, "fuld", utility)
+
+
+def thin(case: Case, tuning: Tuning) -> Int64s:
+    """A plan that deletes purchases in a fair sample of each secret's baskets, and within that loses little."""
+    return _Batches(case, case.slack < 0, None, tuning).plan(0, case.protected)
 
 
 def optimize(case: Case, doomed: Bools, bound: int, tuning: Tuning) -> tuple[Int64s, Score]:

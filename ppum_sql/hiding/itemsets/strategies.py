@@ -6,7 +6,7 @@ from ppum_sql.hiding.itemsets import tuning as tuned
 from ppum_sql.hiding.itemsets.bound import lower_bound
 from ppum_sql.hiding.itemsets.case import Case
 from ppum_sql.hiding.itemsets.classic import RULES, classic
-from ppum_sql.hiding.itemsets.optimize import optimize
+from ppum_sql.hiding.itemsets.optimize import optimize, thin
 from ppum_sql.hiding.itemsets.tree import containments, utilities
 from ppum_sql.hiding.problem import Problem, Solution, Solver
 from ppum_sql.model.tuning import Tuning
@@ -16,6 +16,11 @@ def solve(problem: Problem, tuning: Tuning) -> Solution:
     case = Case(problem)
     if not (case.excess > 0).any():
         return Solution(problem.lines.units, 0)
+    sampled = tuning.cover and case.secrets.support[case.excess > 0].max() >= tuned.FEWEST_BASKETS
+    if sampled and tuning.strategy == "optimize":
+        plan = thin(case, tuning)
+        if not case.overshoot(plan).any() and not (case.protected.any() and case.score(plan).broken):
+            return Solution(case.purchases.units(problem.lines, plan), 0)
     bound, doomed = lower_bound(case)
     if tuning.strategy in RULES:
         plan, effort = classic(case, tuning.strategy), 0.0
@@ -33,4 +38,4 @@ def solve(problem: Problem, tuning: Tuning) -> Solution:
     return solution._replace(lower_bound=0) if missed else solution
 
 
-SOLVER = Solver(solve, utilities, containments)
+SOLVER = Solver(solve, lambda problem: lower_bound(Case(problem))[0], utilities, containments)

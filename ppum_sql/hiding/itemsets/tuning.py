@@ -52,6 +52,29 @@ KEPT_PRICE = 0.5  # trials start under the prices reached, so that they can give
 KEPT_RANGE = (20, 50)  # but within first / 20 to first * 50, since settling may leave a price extreme
 CROSSING_WORK, CROSSING_OVERLAP = 1.2, 0.3  # a fifth more work goes to borrowing the other chain's edits
 
+# A fair sample, under cover
+FEWEST_BASKETS = 20  # if no secret has this many, any choice could be chance, so the least loss is sought
+RANKED_ITEMS, COMPANIONS = 6, 8  # a secret's traits; more match more, and each costs time and some freedom
+COMPANION_SHARE = 0.1  # of a secret's baskets; a rarer item makes no superset that is worth as much as it
+ITEM_WEIGHT = 0.5  # a purchase overlaps with its rank, and with the secret's utility, which is a trait too
+ENTRIES_PER_TRAITS = 7  # a hard occurrence with its traits, counted in entries
+STRICTNESS = 0.15  # the price of imbalance, in the secret's own price: more is fairer, and loses more
+STRICT_PRICE = (
+    10  # but at least as if the whole secret cost this many others, for one that falls with another
+)
+SIGHT = 0.35  # of a quantity's difference from the usual. At 1 the choice would skew the others' quantities,
+# which no trait watches; at 0 one huge order could sink an itemset unseen
+THRIFT = 2  # in others, for ending all of a secret's occurrences; less leaves it far under its ceiling
+DELETION_COST = 1e-4  # in others; it only undoes deletions that do nothing
+CHANGES_PER_VISIT = 8  # a basket that needs more deletions gets them in the next sweep
+FAIR_SWEEPS, FAIR_FEWEST_SWEEPS = 30, 16  # more gain nothing; prices need some sweeps at any effort
+FAIR_LAST_BLUR = 0.02  # of an itemset's expected loss
+FAIR_LEAST_BLUR = 0.01  # of the threshold: a sharper step would park the others just above it
+FAIR_REACH, FAIR_LEAST_REACH = 0.3, 2  # of the excess, and in occurrences: less makes prices oscillate
+FAIR_FIRST_PRICE, FAIR_LEAST_PRICE = 0.3, 1e-4  # in others, of a whole excess; the cheapest edits come first
+FAIR_PULL = (0.5, 2.5)  # the most that a price falls or rises in a sweep
+FAIR_SETTLING_SWEEPS, FAIR_SETTLING_RISE = 30, 1.5  # as in the other search
+
 # Lower bounds. More work makes them tighter, and every run pays for it.
 RATES = (0.125, 0.25, 0.5, 0.7, 0.85, 1, 1.15, 1.3, 1.5, 1.75, 2, 2.5, 3, 4, 8, 64)  # any rate gives a bound
 BOUND_BLOCK = 2_000_000  # occurrences listed at once, which bounds memory

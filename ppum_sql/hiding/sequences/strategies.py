@@ -33,4 +33,9 @@ def solve(problem: Problem, tuning: Tuning) -> Solution:
     return Solution(units, 0 if missed else bound)
 
 
-SOLVER = Solver(solve, utilities, containments)
+def bound(problem: Problem) -> int:
+    table = SortedLines.of(problem.kind.measure, problem.lines)
+    return lower_bound(problem, Editor(table, problem.sensitive, problem.ceilings))[0]
+
+
+SOLVER = Solver(solve, bound, utilities, containments)

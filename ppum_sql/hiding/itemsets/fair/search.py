@@ -1,0 +1,124 @@
+"""The search on one batch: sweep while the penalties sharpen and each secret finds its price."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ppum_sql.hiding.itemsets import tuning as tuned
+from ppum_sql.hiding.itemsets.batch import Batch, State
+from ppum_sql.hiding.itemsets.case import Case
+from ppum_sql.hiding.itemsets.fair.sweep import HARD, SOFT, Costs, Scratch, sweep
+from ppum_sql.hiding.itemsets.fair.traits import traits_of
+from ppum_sql.hiding.itemsets.tree import Occurrences
+from ppum_sql.kernels import run_tasks
+from ppum_sql.model.arrays import Floats, Int64s, owners
+from ppum_sql.progress import stage
+
+
+def _usual(found: Occurrences, count: int) -> Floats:
+    """Each itemset's mean utility in a basket."""
+    support = np.bincount(found.patterns, minlength=count)
+    usual: Floats = np.bincount(found.patterns, found.utility, count) / np.maximum(support, 1)
+    return usual
+
+
+def _by_stratum(batch: Batch, gaps: Int64s, strata: Int64s) -> tuple[Batch, Int64s, Int64s]:
+    """Give each secret a limit of its own in each stratum, with that stratum's share of its excess.
+
+    Returns the batch over these limits, their gaps, and the hard itemset that each comes from.
+    """
+    hard, width = batch.hard, int(strata.max()) + 1
+    stratum = strata[batch.baskets][owners(hard.offsets)] * ((batch.sign > 0) & (gaps > 0))[hard.patterns]
+    keys, limits = np.unique(hard.patterns.astype(np.int64) * width + stratum, return_inverse=True)
+    itemsets, worth = keys // width, np.bincount(limits, np.abs(hard.utility)) + 1
+    shares = np.ceil(gaps[itemsets] * (worth / np.bincount(itemsets, worth)[itemsets])).astype(np.int64)
+    split = batch._replace(hard=hard._replace(patterns=limits.astype(np.int32)), sign=batch.sign[itemsets])
+    return split, shares, itemsets
+
+
+class _Sampler:
+    """A batch with the scales that its penalties are measured in. Chains share it, and change nothing in it."""
+
+    def __init__(self, case: Case, batch: Batch, start: State, weights: Floats) -> None:
+        strata = case.problem.strata
+        strata = np.zeros(len(case.purchases.offsets) - 1, np.int64) if strata is None else strata
+        self.batch, gaps, self.itemsets = _by_stratum(batch, start.hard, strata)
+        self.start, self.weights = start._replace(hard=gaps), weights
+        hard, soft, secret = self.batch.hard, batch.soft, self.batch.sign > 0
+        self.traits = traits_of(case, batch, hard.patterns)
+        self.usual_soft, self.usual_hard = _usual(soft, len(weights)), _usual(hard, len(gaps))
+
+        support, worth = np.bincount(hard.patterns), np.bincount(hard.patterns, np.abs(hard.utility)) + 1
+        self.typical = worth / support
+        taken = np.clip(gaps / worth, 0, 1) * secret  # the share of its baskets that a secret must lose
+        chance = np.zeros(len(batch.baskets))
+        np.maximum.at(chance, owners(hard.offsets), taken[hard.patterns])
+        self.expected = np.bincount(  # what each soft itemset would lose to a blind sample
+            soft.patterns, np.abs(soft.utility) * np.repeat(chance, np.diff(soft.offsets)), len(weights)
+        )
+        part = len(batch.baskets) / len(case.purchases.baskets_of(case.is_victim))
+        self.least_blur = tuned.FAIR_LEAST_BLUR * case.problem.threshold * part
+        need = np.maximum(np.abs(gaps), self.typical)
+        self.reach = np.maximum(tuned.FAIR_REACH * need, tuned.FAIR_LEAST_REACH * self.typical)
+        self.first_price, self.least_price = tuned.FAIR_FIRST_PRICE / need, tuned.FAIR_LEAST_PRICE / need
+        # A blind sample's imbalance in a trait has about this spread, so a price on imbalance over it is in
+        # proportion to what the search could gain by choosing: the same for rare and common secrets.
+        spread = np.sqrt(support * taken * (1 - taken) + 1)
+        self.strictness = tuned.STRICTNESS * self.typical / spread * secret
+        self.floor_price, self.thrift = tuned.STRICT_PRICE / worth, tuned.THRIFT / support * secret
+
+    def anneal(self, seed: tuple[int, ...], sweeps: int, stop: Int64s) -> State:
+        """Deletions that meet every limit, unless the limits clash or fixed lines forbid it."""
+        batch, state, random = self.batch, self.start.copy(), np.random.default_rng(seed)
+        soft, hard = np.empty(len(self.weights), SOFT), np.empty(len(self.reach), HARD)
+        soft["weight"], soft["usual"] = self.weights, self.usual_soft
+        hard["price"], hard["reach"], hard["usual"] = self.first_price, self.reach, self.usual_hard
+        hard["thrift"] = self.thrift
+        imbalance = np.zeros((len(hard), self.traits.shape[1]))
+        costs = Costs(soft, hard, self.traits, imbalance, tuned.SIGHT, tuned.DELETION_COST)
+        scratch, cooling = Scratch.of(batch), max(sweeps - 2 * tuned.WARM_SWEEPS, 1)
+        for number in range(sweeps + tuned.FAIR_SETTLING_SWEEPS):
+            if stop[0] or (number >= sweeps and (state.hard <= 0).all()):
+                break
+            time = min(max(number - tuned.WARM_SWEEPS, 0) / cooling, 1)
+            blur = round(tuned.FIRST_BLUR * (tuned.FAIR_LAST_BLUR / tuned.FIRST_BLUR) ** time, 4)
+            soft["scale"] = 1 / np.maximum(blur * self.expected, self.least_blur)
+            hard["strictness"] = self.strictness * np.maximum(hard["price"], self.floor_price)
+            sweep(batch, state, costs, scratch, random.permutation(len(batch.baskets)), stop)
+            if number < sweeps - 1:  # aim half an occurrence past the limit, since they end whole
+                pull = 1 + (state.hard + self.typical / 2) / hard["reach"]
+                hard["price"] = np.maximum(hard["price"] * np.clip(pull, *tuned.FAIR_PULL), self.least_price)
+            else:
+                missed = state.hard > 0
+                hard["price"][missed] *= tuned.FAIR_SETTLING_RISE
+                narrower = np.maximum(hard["reach"] / tuned.FAIR_SETTLING_RISE, self.typical)
+                hard["reach"][missed] = narrower[missed]
+        return state
+
+    def score(self, state: State) -> tuple[int, float, int]:
+        broken = (state.hard > 0) & (self.batch.sign < 0)
+        return int(broken.sum()), float(self.weights[state.soft > 0].sum()), int(state.removed[0])
+
+
+def search(
+    case: Case, batch: Batch, start: State, weights: Floats, seed: tuple[int, ...], effort: float
+) -> State:
+    """The best plan of a number of chains that follows the effort, and not the number of cores."""
+    if not ((start.hard > 0) & (batch.sign > 0)).any():
+        return start
+    sampler = _Sampler(case, batch, start, weights)
+    chains = max(round(tuned.CHAINS * effort), 1)
+    sweeps = max(int(tuned.FAIR_SWEEPS * min(tuned.CHAINS * effort, 1)), tuned.FAIR_FEWEST_SWEEPS)
+    steps = chains * sweeps * (len(batch.soft.patterns) + sampler.traits.size)
+    best: dict[int, State] = {}
+
+    def anneal(chain: int, stop: Int64s) -> tuple[int, float, int]:
+        best[chain] = state = sampler.anneal((*seed, chain), sweeps, stop)
+        progress.done += 1
+        return sampler.score(state)
+
+    with stage("Drawing a fair sample of baskets", chains) as progress:
+        scores = run_tasks(anneal, chains, steps)
+    state, gaps = best[scores.index(min(scores))], start.hard.copy()
+    np.add.at(gaps, sampler.itemsets, state.hard - sampler.start.hard)
+    return state._replace(hard=gaps)

@@ -1,0 +1,125 @@
+"""With cover, `optimize` takes each secret out of a fair sample of its baskets."""
+
+import signal
+import threading
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from ppum_sql.errors import HidingError
+from ppum_sql.hiding.itemsets import strategies, tuning
+from ppum_sql.hiding.problem import Problem
+from ppum_sql.model.arrays import Lines, offsets_of
+from ppum_sql.model.kind import Kind
+from ppum_sql.model.tuning import Tuning
+from tests import oracle
+from tests.hiding.tables import Row, Task, pattern_set, shop, tasks
+from tests.hiding.test_planner import assert_true_to_the_oracle
+from tests.hiding.test_searches import best_classic, lost
+
+COMPANION = 2
+
+
+def bundle(seed):
+    """Items 0 and 1 in 600 baskets, half of which have a companion that makes a superset worth sparing."""
+    rng = np.random.default_rng(seed)
+    rows = [Row(b, item, int(rng.integers(1, 11)), 1) for b in range(600) for item in (0, 1)]
+    rows += [Row(b, COMPANION, int(rng.integers(1, 11)), 1) for b in range(0, 600, 2)]
+    rows += [Row(b, 3 + n, 1, 1) for b in range(600) for n in range(rng.integers(3))]
+    return Task(rows, [(0, 1)], 4000)
+
+
+def shifts(task, units):
+    """How far the baskets that keep the secret are from all of its baskets, in standard errors of a blind sample."""
+    before, after = np.zeros((2, 600, 8))
+    for row, left in zip(task.rows, units, strict=True):
+        before[row.basket, row.item], after[row.basket, row.item] = row.units, left
+    kept = (after[:, :2] > 0).all(axis=1)
+    traits = np.c_[before[:, :2], before[:, COMPANION] > 0, (before > 0).sum(axis=1)]
+    error = traits.std(axis=0) * np.sqrt((1 - kept.mean()) / kept.sum())
+    return np.abs(traits[kept].mean(axis=0) - traits.mean(axis=0)) / error
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_baskets_that_are_left_pass_for_a_blind_sample(seed):
+    task = bundle(seed)
+    plan = task.plan(cover=20, seed=seed)
+    assert_true_to_the_oracle(task, plan)
+    assert shifts(task, plan.units).max() < 3
+    assert shifts(task, task.plan("smau", cover=20, seed=seed).units).max() > 6
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_fair_sample_still_loses_less_than_the_classic_strategies(seed):
+    task = shop(seed, baskets=600)
+    assert lost(task.plan(cover=2, seed=seed)) <= best_classic(task, cover=2, seed=seed)
+
+
+@settings(max_examples=150)
+@given(st.booleans().flatmap(lambda signed: tasks(signed=signed, fixed=True)), st.booleans(), st.booleans())
+def test_sampling_agrees_with_the_oracle_on_untidy_tables(task, protecting, supersets):
+    others = sorted(set(oracle.high(task.mine(task.units), task.threshold)) - set(task.sensitive))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(tuning, "FEWEST_BASKETS", 0)
+        try:
+            plan = task.plan(cover=20, protect=others[:protecting], hide_supersets=supersets)
+        except HidingError:
+            signed = any(row.profit < 0 for row in task.rows)
+            fixed = [0 if row.editable else row.units for row in task.rows]
+            assert signed or protecting or supersets or not task.hides(fixed)
+            return
+    assert_true_to_the_oracle(task, plan)
+    assert not set(others[:protecting]) & set(task.lost(plan.units))
+
+
+def test_a_protected_itemset_is_kept_by_a_fair_sample():
+    task = bundle(0)
+    task = Task([*task.rows, *(Row(600 + b, 0, 5) for b in range(220))], [(0, 1)], 4000)
+    plan = task.plan(cover=20, seed=0, protect=[(0,)])
+    assert (0,) not in task.lost(plan.units)
+    within = Task([row for row in task.rows if row.basket < 600], [(0, 1)], 4000)
+    assert shifts(within, plan.units[: len(within.rows)]).max() < 3
+
+
+def test_many_batches_make_a_fair_sample_too(monkeypatch):
+    task = bundle(1)
+    whole = task.plan(cover=20)
+    monkeypatch.setattr(tuning, "BATCH_ENTRIES", 8_000)
+    dealt = task.plan(cover=20)
+    assert_true_to_the_oracle(task, dealt)
+    assert dealt.units.tolist() != whole.units.tolist()
+    assert shifts(task, dealt.units).max() < 3
+
+
+def test_each_stratum_gives_up_the_same_share():
+    task = bundle(2)
+    basket, item, units, profit, _ = np.array(task.rows, np.int64).T.copy()
+    items, found = item.astype(np.int32), task.mine(task.units)
+    lines = Lines(offsets_of(np.bincount(basket)), items, 0 * items, units, profit, units > 0, 8)
+    secret, others = pattern_set([(0, 1)], found), pattern_set([(0, 1, COMPANION)], found)
+    strata = np.arange(600) % 4  # the superset is in two of them, which the search would rather spare
+    problem = Problem(
+        Kind.ITEMSETS, lines, secret, secret.utility // 2, others, np.zeros(1, bool), 3000, strata
+    )
+    left = strategies.solve(problem, Tuning("optimize", 20, 0, 1.0)).units
+    holds = np.bincount(basket, (item < 2) & (left > 0)) == 2
+    worth = np.bincount(basket, units * (item < 2))
+    assert np.bincount(strata, worth * holds) / np.bincount(strata, worth) == pytest.approx(
+        [0.49] * 4, abs=0.02
+    )
+
+
+def test_an_interrupt_ends_a_long_search():
+    task = shop(6, baskets=1500)
+    task.plan(cover=20, effort=0.01)
+    threads = threading.active_count()
+    timer = threading.Timer(1, signal.raise_signal, [signal.SIGINT])
+    timer.start()
+    with pytest.raises(KeyboardInterrupt):
+        task.plan(cover=20, effort=10_000)
+    timer.join()
+    for thread in threading.enumerate()[threads:]:
+        thread.join(5)
+    assert threading.active_count() <= threads
