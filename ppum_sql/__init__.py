@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from ppum_sql.model.budget import Budget
     from ppum_sql.model.findings import Finding
     from ppum_sql.model.result import Edit, Result
-    from ppum_sql.model.source import MostFrequent, MostValuable, SequenceSource, Source
+    from ppum_sql.model.source import MostFrequent, MostValuable, Related, SequenceSource, Source
 
 _HOMES = {
     "api.export": ["export"],
@@ -34,7 +34,7 @@ _HOMES = {
     "model.budget": ["Budget"],
     "model.findings": ["Finding"],
     "model.result": ["Edit", "Result"],
-    "model.source": ["MostFrequent", "MostValuable", "SequenceSource", "Source"],
+    "model.source": ["MostFrequent", "MostValuable", "Related", "SequenceSource", "Source"],
 }
 
 __all__ = [
@@ -48,6 +48,7 @@ __all__ = [
     "Pattern",
     "Patterns",
     "PpumError",
+    "Related",
     "Result",
     "SequenceSource",
     "Source",

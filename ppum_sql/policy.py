@@ -17,7 +17,15 @@ from ppum_sql.errors import PpumError, suggestion
 from ppum_sql.formats.files import AnyPath, existing_file, opened_text
 from ppum_sql.model.budget import Budget
 from ppum_sql.model.declared import declarations
-from ppum_sql.model.source import AnySource, MostFrequent, MostValuable, SequenceSource, Source
+from ppum_sql.model.source import (
+    RELATED_ROLES,
+    AnySource,
+    MostFrequent,
+    MostValuable,
+    Related,
+    SequenceSource,
+    Source,
+)
 from ppum_sql.run.options import Options
 from ppum_sql.source.layout import holds_sequences
 
@@ -38,6 +46,8 @@ _SECTIONS = {
 }
 """Each section's keys. The top of the file is the section without a name."""
 
+_SUBSECTIONS = {f"source.{role}": declarations(Related) for role in RELATED_ROLES}
+
 
 def _section_of(key: str) -> str | None:
     return next((section for section, keys in _SECTIONS.items() if key in keys), None)
@@ -45,7 +55,7 @@ def _section_of(key: str) -> str | None:
 
 def _problem(section: str, key: str, value: object) -> str | None:
     """What is wrong with one key of a policy file."""
-    known, place = _SECTIONS[section], f" under [{section}]" if section else ""
+    known, place = (_SECTIONS | _SUBSECTIONS)[section], f" under [{section}]" if section else ""
     if key in known:
         try:
             TypeAdapter(known[key].form.in_policy).validate_python(value, strict=True)
@@ -123,6 +133,11 @@ class Policy(dict[str, Any]):
         given: dict[str, Any] = {
             key: None if value is False else value for key, value in self.section("source").items()
         }
+        for role in given.keys() & RELATED_ROLES:
+            if "table" not in given[role]:
+                remedy = f"Set `table` under [source.{role}], or pass --{role}."
+                raise PpumError(f"The table of {role} is not named.", remedy, "bad_policy")
+            given[role] = Related(**given[role])
         if not self.is_sequences:
             return Source(**given)
         if "tid" in given or "transactions" in given:
@@ -140,7 +155,13 @@ def _checked(values: Mapping[str, Any], name: str) -> Policy:
     }
     sections[""] = {key: value for key, value in values.items() if key not in sections}
     entries = [(section, key, value) for section, keys in sections.items() for key, value in keys.items()]
-    if problems := list(islice(filter(None, starmap(_problem, entries)), _PROBLEMS_SHOWN)):
+    inner = [
+        (f"{section}.{key}", *entry)
+        for section, key, value in entries
+        if f"{section}.{key}" in _SUBSECTIONS and isinstance(value, dict)
+        for entry in value.items()
+    ]
+    if problems := list(islice(filter(None, starmap(_problem, entries + inner)), _PROBLEMS_SHOWN)):
         raise PpumError(f"{name} is not valid.", " ".join(problems), "bad_policy")
     return Policy((key, value) for _, key, value in entries)
 
@@ -154,7 +175,7 @@ def read_policy(given: AnyPath) -> Policy:
         remedy = "Put a long list of patterns in a table, and name it in `sensitive`."
         raise PpumError(f"{name} has over {MAX_CHARACTERS:,} characters.", remedy, "bad_policy")
     if _DEEP_KEY.search(text):
-        raise PpumError(f"{name} nests too deeply.", "A key has at most two parts.", "bad_policy")
+        raise PpumError(f"{name} nests too deeply.", "A key has at most four parts.", "bad_policy")
     try:
         values = tomllib.loads(text, parse_float=Decimal)
     except RecursionError:
@@ -170,6 +191,8 @@ def read_policy(given: AnyPath) -> Policy:
 def _inline(value: object) -> str:
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(_inline, value))}]"
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_inline(key)} = {_inline(entry)}" for key, entry in value.items()) + "}"
     is_plain = isinstance(value, str | int | Decimal)
     return tomli_w.dumps({"v": value if is_plain else str(value)}).removeprefix("v = ").rstrip("\n")
 

@@ -12,7 +12,7 @@ from click import option
 from ppum_sql.errors import PpumError
 from ppum_sql.model.budget import Budget
 from ppum_sql.model.declared import Declaration, declarations
-from ppum_sql.model.source import SequenceSource, Source
+from ppum_sql.model.source import RELATED_ROLES, Related, SequenceSource, Source
 from ppum_sql.run.options import Options
 
 if TYPE_CHECKING:
@@ -32,6 +32,13 @@ def _all(*decorators: Decorator) -> Decorator:
     return decorate
 
 
+def _pairs(_: click.Context, flag: click.Parameter, given: tuple[str, ...]) -> dict[str, str] | None:
+    pairs = [text.partition("=") for text in given]
+    if not all(equals for _, equals, _ in pairs):
+        raise click.BadParameter("Write it as in 'line_total = quantity * unit_price'.", param=flag)
+    return {name.strip(): value.strip() for name, _, value in pairs} or None
+
+
 def _declared(declared: Mapping[str, Declaration], prefix: str = "") -> Decorator:
     """A flag for each declaration that has a help text."""
     flags = []
@@ -39,6 +46,10 @@ def _declared(declared: Mapping[str, Declaration], prefix: str = "") -> Decorato
         flag = prefix + name.replace("_", "-")
         if help and form.in_command is bool:
             flags.append(option(f"--{flag}/--no-{flag}", default=None, help=help))
+        elif help and form.in_command is dict:
+            flags.append(
+                option(f"--{flag}", name, multiple=True, callback=_pairs, metavar=form.metavar, help=help)
+            )
         elif help:
             many = form.in_command is list
             kind = str if many else form.in_command
@@ -46,9 +57,21 @@ def _declared(declared: Mapping[str, Declaration], prefix: str = "") -> Decorato
     return _all(*flags)
 
 
-_DECLARED = declarations(Options, Source, SequenceSource)
-_OF_SEARCH = {"min_utility", "min_support", "max_length", *declarations(Source, SequenceSource)}
-_OF_SEARCH -= {"editable", "keep", "scale"}
+_OF_RELATED = {
+    role if key == "table" else f"{role}_{key}": (
+        role,
+        key,
+        declared._replace(help=declared.help.format(role)),
+    )
+    for role in RELATED_ROLES
+    for key, declared in declarations(Related).items()
+}
+"""The flags that set the keys of [source.baskets] and [source.items]."""
+
+_DECLARED = {name: d for name, d in declarations(Options, Source, SequenceSource).items() if d.help}
+_DECLARED |= {name: declared for name, (_, _, declared) in _OF_RELATED.items()}
+_OF_SEARCH = {"min_utility", "min_support", "max_length", *declarations(Source, SequenceSource), *_OF_RELATED}
+_OF_SEARCH -= {"editable", "keep", "scale", "derive", "line_number"}
 
 db = option(
     "--db",
@@ -109,7 +132,10 @@ def policy_from(options: dict[str, Any]) -> Policy:
     }
     if given.pop("row_profits") and given.setdefault("profits", False) is not False:
         raise PpumError("Both --profits and --row-profits are given.", "Give one.", "bad_argument")
+    related = [(role, key, given.pop(name)) for name, (role, key, _) in _OF_RELATED.items() if name in given]
     policy = Policy((read_policy(given.pop("policy")) if "policy" in given else {}) | given)
+    for role, key, value in related:
+        policy[role] = policy.get(role, {}) | {key: value}
     for key in given.keys() & {"hide", "protect"}:
         policy[key] = [[*map(tuple, parse_pattern(text))] for text in given[key]]
     secrets: list[object] = [{key: given[key]} for key in ("most_frequent", "most_valuable") if key in given]

@@ -29,6 +29,11 @@ _OTHER_FLAGS = {
     "sensitive": "--hide",
     "profits=None": "--row-profits",
     "client": "--scheduler",
+    **{
+        f"{role}.{key}": f"--{role}-{key}"
+        for role in ("baskets", "items")
+        for key in ("key", "keep", "derive")
+    },
     "budget.patterns": "--budget-patterns",
     "budget.steps": "--budget-steps",
     "budget.memory": "--budget-memory",

@@ -18,7 +18,7 @@ class Form(NamedTuple):
 
     in_policy: Any  # their type in a policy file
     description: str  # completes "it must be ..." there
-    in_command: type = str  # bool for a switch, and list for an option that may be repeated
+    in_command: type = str  # bool for a switch, list for an option that may be repeated, dict for pairs
     metavar: str = "NAME"
     checked: Callable[[Any, str], Any] = lambda value, _: value  # takes a value and the option's name
 

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, ClassVar, Literal
 
 from ppum_sql.errors import PpumError, option, whole_number
-from ppum_sql.model.declared import AMOUNT, COLUMN, COLUMNS, CONDITION, TABLE, Form, declared
+from ppum_sql.model.declared import AMOUNT, COLUMN, COLUMNS, CONDITION, TABLE, Declaration, Form, declared
 from ppum_sql.model.kind import Shape
 from ppum_sql.model.threshold import Amount
 
@@ -25,6 +25,16 @@ def names(given: object, argument: str) -> tuple[str, ...]:
     return tuple(map(str, listed))
 
 
+def derived_names(given: object, argument: str) -> tuple[str, ...]:
+    """The columns that a `derive` has formulas for."""
+    if not isinstance(given, Mapping | None):
+        remedy = 'Give a formula for each column: {"line_total": "quantity * unit_price"}.'
+        raise PpumError(f"{option(argument)} is {given!r}.", remedy, "bad_argument")
+    return names(list(given or ()), argument)
+
+
+_FORMULAS = Form(dict[str, str], 'a section of lines such as total = "qty * price"', dict, "COLUMN=SQL")
+_RELATED = Form(dict[str, Any], "a section that names a table")
 _PROFITS = Form(
     str | list[str] | Literal[False], "a table's name in quotes, or false for a profit on each row"
 )
@@ -33,10 +43,28 @@ _QTY = COLUMN._replace(
 )
 
 
+@dataclass(frozen=True)
+class Related:
+    """A table with one row for each basket, or for each item, that is released with the lines.
+
+    Only its key and the columns in `keep` and `derive` leave, and only the rows to which a released line
+    refers. `key` names its key where the lines call it otherwise. `derive` maps columns to SQL formulas, whose
+    aggregates run over the row's released lines.
+    """
+
+    table: TableName = field(
+        metadata={"declaration": Declaration(TABLE, "The table with a row for each of the {}.")}
+    )
+    _: KW_ONLY
+    key: Names | None = declared(None, COLUMNS, "Its key, if the lines call it otherwise; repeatable.")
+    keep: Names = declared((), COLUMNS, "Release this column of it; repeatable.")
+    derive: Mapping[str, str] | None = declared(None, _FORMULAS, "Compute this column of it; repeatable.")
+
+
 @dataclass(frozen=True, kw_only=True)
 class _Columns:
     item: str = declared("item", COLUMN, "The item. Default: item.")
-    profit: str = declared("profit", COLUMN, "The profit of one unit. Default: profit.")
+    profit: str = declared("profit", COLUMN, "One unit's profit: a column or SQL. Default: profit.")
     profit_item: str | None = declared(None, COLUMN, "The profits table's item column, if its name differs.")
     default_profit: Amount | None = declared(
         None, AMOUNT._replace(description="a number"), "The profit of an item that has none."
@@ -45,7 +73,11 @@ class _Columns:
     editable: str | None = declared(None, CONDITION, "Which rows may change.")
     keep: Names = declared((), COLUMNS, "Release this column unchanged; repeatable.")
     scale: Names = declared((), COLUMNS, "Lower this with the quantity; repeatable.")
-    label: str | None = declared(None, COLUMN, "The items' names, in either table.")
+    label: str | None = declared(None, COLUMN, "The items' names, in any of the tables.")
+    derive: Mapping[str, str] | None = declared(None, _FORMULAS, "Compute this column anew; repeatable.")
+    line_number: str | None = declared(None, COLUMN, "Number each basket's lines anew in this column.")
+    baskets: Related | None = declared(None, _RELATED)
+    items: Related | None = declared(None, _RELATED)
 
 
 @dataclass(frozen=True)
@@ -56,7 +88,11 @@ class Source(_Columns):
     each row of the transactions table; `profit_item` names the item column of the profits table when it
     differs. `where` and `editable` are SQL predicates: which rows count and are released, and which may
     change. `keep` names further columns to release unchanged, and `scale` those to lower in proportion to
-    the quantity. `label` names a column of either table that holds the items' names.
+    the quantity. `label` names a column that holds the items' names.
+
+    `derive` maps columns to SQL formulas, by which they are computed on every released row, and `line_number`
+    names a column to number anew. `baskets` and `items` are released with the lines. `profit`, `where`,
+    `editable` and the formulas may read the columns of all three tables.
     """
 
     shape: ClassVar[Shape] = Shape.SET
@@ -87,6 +123,7 @@ class SequenceSource(_Columns):
 
 
 AnySource = Source | SequenceSource
+RELATED_ROLES = ("baskets", "items")
 
 
 @dataclass(frozen=True)

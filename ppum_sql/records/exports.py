@@ -35,14 +35,14 @@ class Export:
 
 def record_export(db: Backend, export: Export) -> None:
     encoding = json.dumps({"types": export.types, "sha256": export.sha256})
-    db.execute(db.sql("exports.insert", **vars(export), **export.content._asdict(), encoding=encoding))
+    db.execute(db.sql("runs.insert_export", **vars(export), **export.content._asdict(), encoding=encoding))
 
 
 def all_exports(db: Backend) -> list[Export]:
     """Oldest first. The schema must be installed."""
     return [
         Export(run_id, at, path, format, Content(rows, digest), **json.loads(encoding))
-        for run_id, at, path, format, rows, digest, encoding in db.all(db.sql("exports.all"))
+        for run_id, at, path, format, rows, digest, encoding in db.all(db.sql("runs.exports"))
     ]
 
 

@@ -13,7 +13,7 @@ from ppum_sql.backends.text import fill, ident, joined
 from ppum_sql.errors import PpumError, option, some, whole_number
 from ppum_sql.model.findings import Finding
 from ppum_sql.model.kind import Kind, Shape
-from ppum_sql.model.source import AnySource, SequenceSource, Source
+from ppum_sql.model.source import RELATED_ROLES, AnySource, Related, SequenceSource, Source
 from ppum_sql.model.threshold import Threshold
 from ppum_sql.records import schema
 from ppum_sql.source import catalog
@@ -87,10 +87,15 @@ class Run:
 _COLUMNS = [column.name for column in fields(Run) if column.name not in ("options", "database")]
 
 
+def _with_tuples(values: dict[str, Any]) -> dict[str, Any]:
+    return {key: tuple(value) if isinstance(value, list) else value for key, value in values.items()}
+
+
 def _parsed(stored: dict[str, Any], options: str | None, database: str) -> Run:
     kind = Kind(stored["kind"])
-    arguments: dict[str, Any] = {
-        k: tuple(v) if isinstance(v, list) else v for k, v in json.loads(stored["source"]).items()
+    arguments = _with_tuples(json.loads(stored["source"]))
+    arguments |= {
+        role: Related(**_with_tuples(arguments[role])) for role in RELATED_ROLES if arguments.get(role)
     }
     parsed = {
         "kind": kind,

@@ -120,11 +120,10 @@ def exposure(db: Backend, table_name: TableName, secrets: Secrets) -> list[Statu
     """Measure every sensitive pattern in a table that has the release's columns."""
     table = catalog.relation(db, table_name)
     source, threshold, involved = replace(secrets.source, keep=(), scale=()), secrets.threshold, secrets.items
-    if (db.database, catalog.identity(db, table)) != secrets.source_identity:
-        source = replace(source, where=None)
+    is_source = (db.database, catalog.identity(db, table)) == secrets.source_identity
     if source.default_profit is None and not threshold.is_share and involved <= set(secrets.profits):
         source = replace(source, default_profit=0)  # items that have appeared since cannot matter
-    layout = in_own_order(db, stored_layout(db, source, table, secrets.kind), secrets.order)
+    layout = in_own_order(db, stored_layout(db, source, table, secrets.kind, is_source), secrets.order)
     whole, spellings = (
         layout,
         other_spellings(db, layout, sorted({*involved, *secrets.profits})) | secrets.spellings,

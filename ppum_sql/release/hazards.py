@@ -101,9 +101,9 @@ def row_id_aliases(db: Backend) -> list[Column]:
     return [Column(name, "", "", alias=f"row{n}") for n, name in enumerate(db.row_ids)]
 
 
-def selected_row_ids(db: Backend, columns: Sequence[Column]) -> tuple[Sql, ...]:
+def selected_row_ids(db: Backend, columns: Sequence[Column], table: str = "") -> tuple[Sql, ...]:
     """Entries of a select list over the table."""
-    pairs = zip(_row_ids(db, columns, ""), row_id_aliases(db), strict=True)
+    pairs = zip(_row_ids(db, columns, table), row_id_aliases(db), strict=True)
     return tuple(fill("{value} AS {alias}", value=value, alias=alias.of()) for value, alias in pairs)
 
 

@@ -14,9 +14,9 @@ from ppum_sql.model.source import AnySource, Source
 from ppum_sql.records import schema
 from ppum_sql.records.exports import all_exports
 from ppum_sql.records.runs import Run, all_runs, on_source
-from ppum_sql.release.rows import not_null, released, row_hashes
+from ppum_sql.release.rows import released, row_hashes
 from ppum_sql.source import catalog
-from ppum_sql.source.columns import Column, equal, listed
+from ppum_sql.source.columns import Column, equal, listed, not_null
 from ppum_sql.source.layout import Layout
 
 

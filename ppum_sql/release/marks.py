@@ -78,7 +78,9 @@ def find_leaks(db: Backend, items: Items, in_place: bool, findings: Findings) ->
     )
     query = db.sql(
         "source.sample",
-        rows=replace(layout, extra=tuple(c.aliased() for c in fetched), substitute=None).rows(db),
+        rows=replace(
+            layout, extra=tuple(c.aliased(layout.table.name) for c in fetched), substitute=None
+        ).rows(db),
         dictionary=items.dictionary(db),
         numbers=joined(values),
         drawn=_drawn(db, items),

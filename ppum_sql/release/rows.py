@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from ppum_sql.backends import Backend
-from ppum_sql.backends.text import Sql, fill, joined, trusted
+from ppum_sql.backends.text import Sql, joined, trusted
 from ppum_sql.errors import PpumError
 from ppum_sql.model.findings import Finding, Findings
 from ppum_sql.records.outputs import Mark, write_table
 from ppum_sql.records.runs import Run, on_source
 from ppum_sql.source import catalog
 from ppum_sql.source.catalog import Relation
-from ppum_sql.source.columns import Column, Family, ascending, fingerprint, listed
+from ppum_sql.source.columns import Column, Family, ascending, fingerprint, listed, not_null
 from ppum_sql.source.layout import Layout, stored_layout
 from ppum_sql.source.positions import is_counter
 from ppum_sql.source.survey import used_places
@@ -28,10 +28,6 @@ class Released:
 
     query: Sql
     layout: Layout
-
-
-def not_null(columns: Sequence[Column]) -> Sql:
-    return joined((fill("{c} IS NOT NULL", c=column.of("r")) for column in columns), " AND ")
 
 
 def _renumbers(findings: Sequence[Finding]) -> bool:
@@ -107,13 +103,12 @@ def row_hashes(db: Backend, layout: Layout, columns: Sequence[Column]) -> Sql:
 
 def digest(db: Backend, layout: Layout) -> tuple[int, str]:
     """The row count, and a digest of the released columns."""
-    count, total = db.one(db.sql("release.digest", rows=row_hashes(db, layout, layout.columns)))
+    count, total = db.one(db.sql("release.digest", rows=row_hashes(db, layout, layout.stored)))
     return count, total
 
 
 def _layout(db: Backend, run: Run) -> Layout:
-    source = run.source if run.in_place else replace(run.source, where=None)
-    return stored_layout(db, source, catalog.recorded(db, run.release), run.kind)
+    return stored_layout(db, run.source, catalog.recorded(db, run.release), run.kind, run.in_place)
 
 
 def released(db: Backend, run: Run) -> Released:

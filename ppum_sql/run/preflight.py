@@ -82,7 +82,7 @@ def _held(db: Backend, layout: Layout, in_place: bool, scope: ExitStack) -> Layo
     """The layout, over rows that cannot change under a writing run."""
     if in_place:
         scope.enter_context(guarded(db, layout.table, layout.table_columns))
-        return replace(layout, extra=selected_row_ids(db, layout.table_columns))
+        return replace(layout, extra=selected_row_ids(db, layout.table_columns, layout.table.name))
     return layout if db.stable else layout.reading(db, db.temp(layout.rows(db)))
 
 

@@ -46,6 +46,7 @@ class Column:
     loose: bool = False  # values with different bytes may compare equal
     collation: str = ""  # as PostgreSQL spells it
     alias: str = ""
+    formula: Sql | None = None  # for a value that the table lacks: what is read in its place
 
     @property
     def family(self) -> Family:
@@ -94,12 +95,12 @@ class Column:
         """The aliased column of one of our subqueries, or with no alias the column itself."""
         return ident(*filter(None, [table, self.alias or self.name]))
 
-    def aliased(self) -> Sql:
+    def aliased(self, table: str = "") -> Sql:
         """For a select list over the user's table.
 
         In PostgreSQL, money has no arithmetic and a domain over an enumeration no comparison, so both are cast.
         """
-        value = ident(self.name)
+        value = self.formula or ident(*filter(None, [table, self.name]))
         if read_as := {"money": "NUMERIC", "enum()": self.type}.get(self.base):
             value = fill("CAST({value} AS {type})", value=value, type=trusted(read_as))
         return fill("{value} AS {alias}", value=value, alias=ident(self.alias))
@@ -136,6 +137,25 @@ def listed(columns: Iterable[Column], table: str = "") -> Sql:
 def equal(columns: Iterable[Column], left: str, right: str) -> Sql:
     """A join condition between two subqueries that both have these columns."""
     return joined((fill("{a} = {b}", a=c.of(left), b=c.of(right)) for c in columns), " AND ")
+
+
+def comparable(
+    db: Backend, left: Column, left_table: str, right: Column, right_table: str
+) -> tuple[Sql, Sql]:
+    """Two key columns as the sides of a join. Unlike types meet as text, so "007" never equals 7."""
+    alike = left.family is right.family is Family.TEXT and "enum" not in left.base + right.base
+    if left.collation != right.collation and alike:  # PostgreSQL would not choose between them
+        collation = trusted(next((c.collation for c in (left, right) if c.loose and c.collation), '"C"'))
+        return fill("{text} COLLATE {by}", text=left.text(db, left_table), by=collation), right.text(
+            db, right_table
+        )
+    if left.type == right.type or (left.is_number and right.is_number):
+        return left.of(left_table), right.of(right_table)
+    return left.text(db, left_table), right.text(db, right_table)
+
+
+def not_null(columns: Iterable[Column], table: str = "r") -> Sql:
+    return joined((fill("{c} IS NOT NULL", c=column.of(table)) for column in columns), " AND ")
 
 
 def ascending(db: Backend, values: Iterable[Sql]) -> Sql:

@@ -16,24 +16,9 @@ from ppum_sql.backends.base import Staged
 from ppum_sql.backends.text import Sql, fill, joined, trusted
 from ppum_sql.model.arrays import Bools, Int64s, PatternSet
 from ppum_sql.model.threshold import exact
-from ppum_sql.source.columns import Column, Family
+from ppum_sql.source.columns import Family, comparable
 from ppum_sql.source.fixed_point import Scale
 from ppum_sql.source.layout import TRUE, Layout
-
-
-def comparable(
-    db: Backend, left: Column, left_table: str, right: Column, right_table: str
-) -> tuple[Sql, Sql]:
-    """Two item columns as the sides of a join. Unlike types meet as text, so "007" never equals 7."""
-    alike = left.family is right.family is Family.TEXT and "enum" not in left.base + right.base
-    if left.collation != right.collation and alike:  # PostgreSQL would not choose between them
-        collation = trusted(next((c.collation for c in (left, right) if c.loose and c.collation), '"C"'))
-        return fill("{text} COLLATE {by}", text=left.text(db, left_table), by=collation), right.text(
-            db, right_table
-        )
-    if left.type == right.type or (left.is_number and right.is_number):
-        return left.of(left_table), right.of(right_table)
-    return left.text(db, left_table), right.text(db, right_table)
 
 
 @dataclass(frozen=True)
@@ -107,11 +92,12 @@ class Items:
         if lookup is None:
             return None
         listed_key, sold_key = comparable(db, lookup.item, "l", self.layout.item, "d")
+        on_lines = lookup.table == self.layout.table
         query = db.sql(
             "source.labels",
-            columns=joined([lookup.item.aliased(), lookup.value.aliased()]),
-            table=lookup.table.sql,
-            where=self.layout.where if lookup.table == self.layout.table else TRUE,
+            columns=joined(column.aliased(lookup.table.name) for column in (lookup.item, lookup.value)),
+            table=self.layout.origin(db) if on_lines else lookup.table.sql,
+            where=self.layout.where if on_lines else TRUE,
             dictionary=self.dictionary(db),
             listed_key=listed_key,
             sold_key=sold_key,

@@ -8,15 +8,20 @@ from decimal import Decimal
 from typing import Any
 
 from ppum_sql.backends import Backend
-from ppum_sql.backends.text import Sql, fill, ident, is_sendable, joined, trusted
+from ppum_sql.backends.text import Sql, fill, ident, joined, trusted
 from ppum_sql.errors import PpumError, option
 from ppum_sql.model.findings import Findings
 from ppum_sql.model.kind import Kind, Measure, Shape
-from ppum_sql.model.source import AnySource, SequenceSource, Source, TableName, names
+from ppum_sql.model.source import AnySource, Related, SequenceSource, Source, TableName
 from ppum_sql.model.threshold import exact
 from ppum_sql.source import catalog
 from ppum_sql.source.catalog import Relation
-from ppum_sql.source.columns import Column, listed
+from ppum_sql.source.columns import Column, listed, not_null
+from ppum_sql.source.joined.expressions import Expression, condition
+from ppum_sql.source.joined.formulas import resolve_formulas
+from ppum_sql.source.joined.join import LINES, Formula, Join, Link, Reach
+from ppum_sql.source.joined.links import join_of
+from ppum_sql.source.joined.picker import Picker
 
 TRUE = trusted("true")
 
@@ -52,6 +57,11 @@ class Layout:
     withholds_profit: bool = False  # there is a per-row profit, and `keep` does not name it
     extra: tuple[Sql, ...] = ()  # further entries of the select list
     substitute: Sql | None = None  # a query that stands in for the table's rows
+    links: tuple[Link, ...] = ()
+    reach: Reach = frozenset()  # the columns that `where`, `editable`, `profit` and their like read
+    formulas: tuple[Formula, ...] = ()  # for columns of `keep`, each after those that it reads
+    line_number: Column | None = None  # one of `keep`
+    inputs: tuple[Column, ...] = ()  # read only for a formula, and never released
 
     @property
     def element_key(self) -> list[Column]:
@@ -76,25 +86,45 @@ class Layout:
     @property
     def columns(self) -> list[Column]:
         """The columns that are read, in their order."""
-        return [*self.purchase_key, *filter(None, [self.qty, self.profit]), *self.keep, *self.scale]
+        return [
+            *self.purchase_key,
+            *filter(None, [self.qty, self.profit]),
+            *self.keep,
+            *self.scale,
+            *self.inputs,
+        ]
+
+    @property
+    def stored(self) -> list[Column]:
+        """Those that a later call finds in the table, knowing none of this one's expressions."""
+        return [column for column in self.columns if not column.formula and column not in self.inputs]
 
     @property
     def released(self) -> list[Column]:
         """The columns that leave."""
-        return [column for column in self.columns if column != self.profit or not self.withholds_profit]
+        return [column for column in self.stored if column != self.profit or not self.withholds_profit]
+
+    @property
+    def join(self) -> Join:
+        return Join(self.table, self.table_columns, self.links)
+
+    def origin(self, db: Backend) -> Sql:
+        """For a FROM clause: the table, joined to what its expressions read."""
+        return self.join.sql(db, self.reach)
 
     def rows(self, db: Backend) -> Sql:
         """The rows that pass `where`, under our aliases, with `counted` and `editable`."""
         if self.substitute:
             return self.substitute
-        tests = [fill("{c} IS NOT NULL", c=ident(c.name)) for c in self.purchase_key]
-        tests += [fill("{c} > 0", c=ident(self.qty.name))] if self.qty else []
+        name = self.table.name
+        tests = [not_null((c.called("") for c in self.purchase_key), name)]
+        tests += [fill("{c} > 0", c=ident(name, self.qty.name))] if self.qty else []
         return db.sql(
             "source.rows",
-            columns=joined([*(c.aliased() for c in self.columns), *self.extra]),
+            columns=joined([*(c.aliased(name) for c in self.columns), *self.extra]),
             counted=joined(tests, " AND "),
             editable=self.editable,
-            table=self.table.sql,
+            table=self.origin(db),
             where=self.where,
         )
 
@@ -107,6 +137,7 @@ class Layout:
         """The same roles over a release, whose rows have passed `where` already."""
         profit = None if self.withholds_profit else self.profit
         changes: dict[str, Any] = {"where": TRUE, "editable": TRUE, "extra": (), "substitute": None}
+        changes |= {"links": (), "reach": Reach(), "formulas": (), "line_number": None, "inputs": ()}
         return replace(self, table=table, profit=profit, withholds_profit=False, **changes)
 
 
@@ -120,49 +151,35 @@ def with_table(source: AnySource, table: TableName) -> AnySource:
     )
 
 
-class _Picker:
-    """Finds columns in one table, and records each one that is missing or unfit."""
-
-    def __init__(self, db: Backend, table: Relation, findings: Findings) -> None:
-        self.table = table
-        self.columns = catalog.columns_of(db, table)
-        self.findings = findings
-
-    def several(self, given: object, argument: str, alias: str, number: bool = False) -> list[Column]:
-        picked: list[Column] = []
-        with self.findings.catching():
-            for name in names(given, argument):
-                with self.findings.catching():
-                    column = catalog.column(self.table, self.columns, name, argument)
-                    if number and (not column.is_number or (argument, column.base) == ("qty", "money")):
-                        raise PpumError(
-                            f"The column {column.name!r} of {str(self.table)!r} is {column.type}, not a number.",
-                            "Change its type, or read it through a view that casts it.",
-                            "not_a_number",
-                        )
-                    if column.name not in [c.name for c in picked]:
-                        picked.append(column.called(alias.format(len(picked))))
-        return picked
-
-    def one(self, given: object, argument: str, alias: str = "", number: bool = False) -> Column | None:
-        return next(iter(self.several([given], argument, alias or argument, number)), None)
-
-    def has(self, name: object) -> bool:
-        return isinstance(name, str) and catalog.find_column(self.columns, name) is not None
+def _labels(source: AnySource, holders: list[tuple[Picker | None, Column | None]]) -> Lookup | None:
+    """From the first table that has the column, each given with its item column. The last is the lines'."""
+    holder, key = next(((h, key) for h, key in holders if h and h.has(source.label)), holders[-1])
+    label = holder.one(source.label, "label") if holder else None
+    return Lookup(holder.table, key.called("item"), label) if holder and key and label else None
 
 
-def _predicate(db: Backend, table: Relation, text: object, argument: str, findings: Findings) -> Sql:
-    if text is None:
-        return TRUE
-    predicate = db.sql("source.predicate", text=trusted(str(text)))
+def _with_formulas(db: Backend, layout: Layout, source: AnySource, findings: Findings) -> Layout:
+    own, links = resolve_formulas(db, layout.join, layout.keys, layout.keep, source, findings)
+    number = catalog.find_column(layout.keep, source.line_number) if source.line_number else None
+    if source.line_number and number in [None, *(formula.column for formula in own)]:
+        cause = f"The column {source.line_number!r} is given two roles."
+        raise PpumError(cause, f"{option('line_number')} takes a column that has no other.", "column_twice")
+    every = (*own, *(formula for link in links for formula in link.formulas))
+    reads = {name for formula in every for role, name in formula.reads if role == LINES}
+    reads -= {column.name for column in layout.stored}
+    inputs = tuple(c.called(f"i{n}") for n, c in enumerate(layout.table_columns) if c.name in reads)
+    return replace(layout, links=links, formulas=own, line_number=number, inputs=inputs)
+
+
+def _require_no_ambiguity(db: Backend, layout: Layout) -> None:
     try:
-        if not str(text).strip() or not is_sendable(str(text)):
-            raise PpumError("It is empty, or is not text that SQL can hold.")
-        db.try_query(db.sql("source.try_predicate", table=table.sql, predicate=predicate))
+        if any(role != LINES for role, _ in layout.reach):
+            db.try_query(db.sql("source.first_rows", rows=layout.rows(db), limit=trusted(0)))
     except PpumError as error:
-        remedy = f"Give an SQL condition on the columns of {str(table)!r}."
-        findings.add("error", "bad_predicate", f"{option(argument)} does not work. {error.cause}", remedy)
-    return predicate
+        remedy = "Where two tables have a column of one name, write its table before it everywhere."
+        raise PpumError(
+            f"The expressions do not work together. {error.cause}", remedy, "bad_expression"
+        ) from None
 
 
 def _default_profit(source: AnySource, findings: Findings) -> Decimal | None:
@@ -189,12 +206,12 @@ def resolve(db: Backend, source: AnySource, kind: Kind, findings: Findings) -> L
     errors = len(findings.errors)
     main = prices = None
     with findings.catching():
-        main = _Picker(db, catalog.relation(db, table_name(source)), findings)
+        main = Picker(db, catalog.relation(db, table_name(source)), findings)
     priced = kind.measure is Measure.UTILITY
     if source.profits is not None and (priced or source.label):
         with findings.catching():
             hint = f"If each row has its own profit, pass {option('profits', None)}."
-            prices = _Picker(db, catalog.relation(db, source.profits, "profits table", hint), findings)
+            prices = Picker(db, catalog.relation(db, source.profits, "profits table", hint), findings)
     if main is None:
         return None
 
@@ -209,32 +226,36 @@ def resolve(db: Backend, source: AnySource, kind: Kind, findings: Findings) -> L
     )
     qty = main.one(source.qty, "qty", number=True) if has_qty else None
     default_profit = _default_profit(source, findings)
+    join, computed = join_of(main, source, keys, item), Expression(TRUE)
+    if len(findings.errors) > errors and (source.baskets or source.items):
+        return None  # every expression would fail too, for want of a table
     profit = profits = labels = None
     needs_profit = default_profit is None and source.profit != ""  # a stored source has its profits apart
-    prices_item = prices and prices.one(source.profit_item or source.item, "profit_item", "item")
-    if priced and source.profits is None and (main.has(source.profit) or needs_profit):
-        profit = main.one(source.profit, "profit", number=True)
-    elif priced and prices and (value := prices.one(source.profit, "profit", number=True)) and prices_item:
-        profits = Lookup(prices.table, prices_item, value)
+    prices_item = prices.one(source.profit_item or source.item, "profit_item", "item") if prices else None
+    is_named = main.has(source.profit) or source.profit not in ("", "profit")
+    if priced and source.profits is None and (is_named or needs_profit):
+        profit, computed = main.amount(source.profit, "profit", join)
+    elif priced and prices:
+        value, _ = prices.amount(source.profit, "profit", Join(prices.table, prices.columns))
+        profits = Lookup(prices.table, prices_item, value) if value and prices_item else None
     if source.label is not None:
-        holder, key = (prices, prices_item) if prices and prices.has(source.label) else (main, item)
-        label = holder.one(source.label, "label")
-        labels = Lookup(holder.table, key, label) if key and label else None
+        of_items = [(Picker(db, k.table, findings), k.keys[0]) for k in join.links if k.role == "items"]
+        labels = _labels(source, [(prices, prices_item), *of_items, (main, item)])
     scale = main.several(source.scale, "scale", "s{}", number=True)
     roles = [*keys, *filter(None, [pos, item, qty, profit])]
-    kept = main.several(source.keep, "keep", "x{}")
+    kept = main.kept(source)
     keep = [column for column in kept if column.name not in [role.name for role in roles]]
     _require_one_role_each([*roles, *keep, *scale], findings)
-    where = _predicate(db, main.table, source.where, "where", findings)
-    editable = _predicate(db, main.table, source.editable, "editable", findings)
+    where = condition(db, join, source.where, "where", findings)
+    editable = condition(db, join, source.editable, "editable", findings)
     if not keys and len(findings.errors) == errors:
         findings.add("error", "bad_argument", "The basket key names no column.", "Name at least one.")
     if item is None or len(findings.errors) > errors:
         return None
-    return Layout(
+    layout = Layout(
         kind=kind,
         table=main.table,
-        table_columns=tuple(main.columns),
+        table_columns=main.columns,
         keys=tuple(keys),
         pos=pos,
         item=item,
@@ -245,10 +266,16 @@ def resolve(db: Backend, source: AnySource, kind: Kind, findings: Findings) -> L
         profits=profits,
         labels=labels,
         default_profit=default_profit,
-        where=where,
-        editable=editable,
+        where=where.value,
+        editable=editable.value,
         withholds_profit=profit is not None and profit.name not in [column.name for column in kept],
+        links=join.links,
+        reach=where.reads | editable.reads | computed.reads,
     )
+    with findings.catching():
+        _require_no_ambiguity(db, layout)
+        layout = _with_formulas(db, layout, source, findings)
+    return None if len(findings.errors) > errors else layout
 
 
 def layout_of(db: Backend, source: AnySource, kind: Kind) -> Layout:
@@ -260,10 +287,20 @@ def layout_of(db: Backend, source: AnySource, kind: Kind) -> Layout:
     return layout
 
 
-def stored_layout(db: Backend, source: AnySource, table: Relation, kind: Kind) -> Layout:
-    """The layout of a stored source over a table, which may have left its per-row profit behind."""
+def stored_layout(
+    db: Backend, source: AnySource, table: Relation, kind: Kind, is_source: bool = False
+) -> Layout:
+    """The layout of a stored source over a table, which may have left its per-row profit behind.
+
+    Nothing is computed anew. Only the source table itself still has `where`, and links for it to read.
+    """
     if source.profit and catalog.find_column(catalog.columns_of(db, table), source.profit) is None:
         source = replace(source, profit="")
+    where = source.where if is_source else None
+    baskets, items = (
+        Related(r.table, key=r.key) if r and where else None for r in (source.baskets, source.items)
+    )
+    source = replace(source, where=where, baskets=baskets, items=items, derive=None, line_number=None)
     return layout_of(db, with_table(source, table.parts), kind)
 
 
@@ -280,6 +317,7 @@ def pinned(source: AnySource, layout: Layout) -> AnySource:
     """What a run stores of its source: the released columns as the table spells them, and `where`."""
     keys = tuple(c.name for c in layout.keys)
     qty = layout.qty.name if layout.qty else None
+    related = {link.role: link.pinned(getattr(source, link.role)) for link in layout.links}
     if isinstance(source, Source):
         source = replace(source, tid=keys, qty=qty)
     else:
@@ -295,4 +333,7 @@ def pinned(source: AnySource, layout: Layout) -> AnySource:
         profit_item=None,
         editable=None,
         label=None,
+        derive=dict(source.derive) if source.derive else None,
+        baskets=related.get("baskets"),
+        items=related.get("items"),
     )

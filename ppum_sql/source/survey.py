@@ -18,9 +18,9 @@ from ppum_sql.backends.text import Sql, fill, joined, trusted
 from ppum_sql.errors import PpumError, option, some
 from ppum_sql.model.findings import Findings
 from ppum_sql.model.kind import Measure
-from ppum_sql.source.columns import Column, Family
+from ppum_sql.source.columns import Column, Family, comparable
 from ppum_sql.source.fixed_point import WIDE, Scale, fitted, places_of
-from ppum_sql.source.items import Items, comparable
+from ppum_sql.source.items import Items
 from ppum_sql.source.layout import Layout
 from ppum_sql.source.measure import count_baskets
 from ppum_sql.source.misreadings import check_profits, require_single_items

@@ -30,6 +30,12 @@ INSERT INTO ppum.run_options VALUES ({run_id}, {options});
 -- name: insert
 INSERT INTO ppum.runs ({columns}) VALUES ({values});
 
+-- name: insert_export
+INSERT INTO ppum.exports VALUES ({run_id}, {exported_at}, {path}, {format}, {rows}, {digest}, {encoding});
+
+-- name: exports
+SELECT run_id, exported_at, path, format, row_count, digest, encoding FROM ppum.exports ORDER BY exported_at ASC;
+
 -- name: insert_staged
 INSERT INTO ppum.{table} (run_id, {columns}) SELECT {run_id}, {columns} FROM {staged} AS staged;
 

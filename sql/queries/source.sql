@@ -6,15 +6,6 @@
 -- Output: the aliased columns, counted (true, false or NULL) and editable.
 SELECT {columns}, ({counted}) AS counted, {editable} IS TRUE AS editable FROM {table} WHERE {where};
 
--- name: predicate
--- The line breaks keep a trailing comment from swallowing what follows.
-(
-{text}
-)
-
--- name: try_predicate
-SELECT 1 FROM {table} WHERE {predicate} LIMIT 0;
-
 -- name: survey
 -- A row per item of either table. Output: the item and its text, all its rows, those that count, their
 -- summed quantity, and its least and greatest listed profit.
