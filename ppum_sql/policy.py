@@ -26,8 +26,10 @@ from ppum_sql.model.source import (
     SequenceSource,
     Source,
 )
-from ppum_sql.run.options import Options
-from ppum_sql.source.layout import holds_sequences
+from ppum_sql.records.runs import Run, all_runs, chosen_by, named, on_source
+from ppum_sql.run.options import PATTERN_LISTS, Options
+from ppum_sql.source import catalog
+from ppum_sql.source.layout import holds_sequences, table_name
 
 if TYPE_CHECKING:
     from ppum_sql.api.patterns import Pattern
@@ -94,12 +96,29 @@ class Policy(dict[str, Any]):
     def has_threshold(self) -> bool:
         return "min_utility" in self or "min_support" in self
 
+    def runs(self, conn: object) -> list[Run]:
+        """The runs of this policy's name, or else of its table, that wrote where it says. There must be one."""
+        db = backend_for(conn)
+        with db.transaction(Access.READ):
+            found = named(chosen_by(all_runs(db), self.get("name")), self.get("name"))
+            if into := self.get("into"):
+                found = [run for run in found if run.release == catalog.find_relation(db, into)]
+            else:
+                table = catalog.find_relation(db, table_name(self._source()))
+                found = on_source(found, catalog.identity(db, table)) if table else found
+                found = [run for run in found if run.name or run.is_unaddressed]
+        if not found:
+            raise PpumError(
+                "This policy has made no release here.", "Run `sanitize` with it first.", "no_such_run"
+            )
+        return found
+
     def section(self, name: str) -> dict[str, Any]:
         return {key: self[key] for key in _SECTIONS[name] if key in self}
 
     def arguments(self) -> dict[str, Any]:
         """Keyword arguments for `sanitize` or `sanitize_sequences`."""
-        patterns = {key: self._patterns(key) for key in ("sensitive", "protect") if key in self}
+        patterns = {key: self._patterns(key) for key in PATTERN_LISTS if key in self}
         return (
             self.section("")
             | patterns

@@ -100,14 +100,15 @@ def export(
     *,
     format: str | None = None,
     overwrite: bool = False,
+    name: str | None = None,
     run_id: int | None = None,
 ) -> Exported:
     """Write a run's release as Parquet, CSV, SPMF text or a new DuckDB file.
 
-    `run_id` defaults to the latest, and must be given where there are several releases. The extension gives
+    It is the latest run's, and among several releases `name` or `run_id` must choose. The extension gives
     the format, and `.gz` compresses it. The file gets its name only after it has been read back, found equal
     to the release, and found to hide every secret. The run is then marked as handed over, so that later runs
-    on its table repeat these rows exactly.
+    of its name repeat these rows exactly.
     """
     db, path = backend_for(conn), as_path(to)
     with db.transaction(Access.READ):
@@ -116,8 +117,8 @@ def export(
     # The handover commits before the file appears, so no file is ever out without its record.
     with stage("Exporting"), drafted(path, overwrite) as draft, db.transaction(Access.WRITE):
         if run_id is None:
-            require_one_release(db)
-        run = get_run(db, run_id)
+            require_one_release(db, name)
+        run = get_run(db, run_id, name)
         if not is_intact(db, run):
             raise HidingError(*changed_release(db, run), "release_changed")
         hand_over(db, run)

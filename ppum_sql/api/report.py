@@ -27,7 +27,9 @@ class Reported:
 
 
 @restarting
-def report(conn: object, to: AnyPath, *, overwrite: bool = False, run_id: int | None = None) -> Reported:
+def report(
+    conn: object, to: AnyPath, *, overwrite: bool = False, name: str | None = None, run_id: int | None = None
+) -> Reported:
     """Write a self-contained HTML page on a run, by default the latest, that only its owner can read.
 
     The page names the secrets. Its verdict comes from verifying the release now, unless a later run has
@@ -37,7 +39,7 @@ def report(conn: object, to: AnyPath, *, overwrite: bool = False, run_id: int | 
     with stage("Writing the report"), db.transaction(Access.READ):
         require_not_database(db, path)
         with drafted(path, overwrite, private=True) as draft:
-            run = get_run(db, run_id)
+            run = get_run(db, run_id, name)
             later = successor(db, run)
             if later is None:
                 with findings.catching():

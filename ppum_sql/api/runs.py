@@ -5,15 +5,15 @@ from __future__ import annotations
 from ppum_sql.backends import Access, backend_for
 from ppum_sql.errors import PpumError
 from ppum_sql.records import schema
-from ppum_sql.records.runs import Run, all_runs, forget, get_run, numbered, on_source
+from ppum_sql.records.runs import Run, all_runs, chosen_by, forget, get_run, numbered, on_source
 from ppum_sql.release.in_place import drop_journal, undo_edits
 
 
-def runs(conn: object) -> list[Run]:
-    """Every run recorded in the database, oldest first."""
+def runs(conn: object, *, name: str | None = None) -> list[Run]:
+    """Every run recorded in the database, or those of one name, oldest first."""
     db = backend_for(conn)
     with db.transaction(Access.READ):
-        return all_runs(db)
+        return chosen_by(all_runs(db), name)
 
 
 def undo(conn: object, run_id: int | None = None) -> Run:

@@ -46,7 +46,8 @@ def sanitize(conn: object, options: Options) -> Result:
 
     `min_support` hides frequent itemsets instead. `max_lift` also caps each sensitive itemset's lift.
     `cover` sinks each sensitive itemset among that many others below the threshold, and 0 hides minimally.
-    `protect` lists itemsets that must stay high. `fresh` ignores the releases handed over before.
+    `protect` lists itemsets that must stay high. `name` says whose release it is. The secrets of
+    that name's handovers stay hidden until `reveal` lists them, and `fresh` ignores those handovers.
     """
     return story.sanitize(conn, options, Shape.SET)
 

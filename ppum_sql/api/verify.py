@@ -19,7 +19,7 @@ from ppum_sql.model.result import Status
 from ppum_sql.model.source import TableName
 from ppum_sql.progress import stage
 from ppum_sql.records.exports import Content, Export, all_exports
-from ppum_sql.records.runs import Run, all_runs, get_run, numbered, on_source
+from ppum_sql.records.runs import Run, all_runs, get_run, named, numbered, on_source
 from ppum_sql.records.summary import records
 from ppum_sql.release.exposure import exposure, secrets_of
 from ppum_sql.release.rows import Released, is_intact, released
@@ -114,14 +114,17 @@ def _reference(
         return handover.expected() if is_intact(db, run) else None, types
 
 
-def _verify_file(db: Backend, run_id: int | None, path: Path) -> Verdict:
-    run, exports, sha256 = get_run(db, run_id), all_exports(db), sha256_of(path)
+def _verify_file(db: Backend, run_id: int | None, name: str | None, path: Path) -> Verdict:
+    run, exports, sha256 = get_run(db, run_id, name), all_exports(db), sha256_of(path)
     known = next((export for export in reversed(exports) if export.sha256 == sha256), None)
     findings, found, intact, origin = Findings(), [], False, None
     if known:
         origin = numbered(all_runs(db), known.run_id)
-    if origin and run_id is None:
-        siblings = on_source(all_runs(db), origin.source_identity)
+    if origin and name and not named([origin], name):
+        message = f"{path.name!r} is the export of run {origin.run_id}, which was not made for {name!r}."
+        findings.add("error", "other_name", message, "Do not hand it to them.")
+    elif origin and run_id is None:
+        siblings = on_source(named(all_runs(db), origin.name), origin.source_identity)
         run = next(
             (r for r in reversed(siblings) if r.kind is origin.kind and not (r.undone or r.purged)), run
         )
@@ -154,7 +157,12 @@ def _verify_file(db: Backend, run_id: int | None, path: Path) -> Verdict:
 
 @restarting
 def verify(
-    conn: object, *, table: TableName | None = None, file: AnyPath | None = None, run_id: int | None = None
+    conn: object,
+    *,
+    table: TableName | None = None,
+    file: AnyPath | None = None,
+    name: str | None = None,
+    run_id: int | None = None,
 ) -> Verdict:
     """Measure a run's sensitive patterns in a table or a file; by default in the latest run's release.
 
@@ -166,5 +174,5 @@ def verify(
     db = backend_for(conn)
     with stage("Verifying"), db.transaction(Access.READ):
         if file is not None:
-            return _verify_file(db, run_id, existing_file(file))
-        return verify_table(db, get_run(db, run_id), table)
+            return _verify_file(db, run_id, name, existing_file(file))
+        return verify_table(db, get_run(db, run_id, name), table)

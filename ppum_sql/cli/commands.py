@@ -207,12 +207,13 @@ def sanitize(db: str | None, scheduler: str | None, **given: Any) -> Answer:
 @options.db
 @option("--table", metavar="NAME", help="The table to verify. Default: the run's release.")
 @option("--file", metavar="FILE", help="The exported file to verify.")
+@options.whose
 @options.run
 @verb
 def verify(db: str | None, **given: Any) -> Answer:
     """Confirm by SQL alone that every secret is hidden."""
     with connect(db, "read") as conn:
-        verdict = ppum_sql.verify(conn, **given)
+        verdict = ppum_sql.verify(conn, **options.choice(conn, given))
     return Answer(verdict, lambda: views.verified(verdict), verdict.findings, verdict.ok)
 
 
@@ -221,15 +222,16 @@ def verify(db: str | None, **given: Any) -> Answer:
 @option("--to", required=True, metavar="FILE", help="The file to write. Its extension gives the format.")
 @option("--format", metavar="NAME", help="parquet, csv, spmf or duckdb, if the extension does not say.")
 @options.overwrite
+@options.whose
 @options.run
 @verb
 def export(db: str | None, **given: Any) -> Answer:
     """Write the release to a verified file, to hand over.
 
-    Later runs on the same table then repeat its rows exactly.
+    Later runs of the same name then repeat its rows exactly.
     """
     with connect(db, "write") as conn:
-        exported = ppum_sql.export(conn, **given)
+        exported = ppum_sql.export(conn, **options.choice(conn, given))
     return Answer(exported, lambda: views.exported(exported), exported.findings)
 
 
@@ -237,22 +239,25 @@ def export(db: str | None, **given: Any) -> Answer:
 @options.db
 @option("--to", required=True, metavar="FILE", help="The HTML file to write.")
 @options.overwrite
+@options.whose
 @options.run
 @verb
 def report(db: str | None, **given: Any) -> Answer:
     """Write a confidential HTML report for an auditor."""
     with connect(db, "read") as conn:
-        written = ppum_sql.report(conn, **given)
+        written = ppum_sql.report(conn, **options.choice(conn, given))
     return Answer(written, lambda: views.reported(written), written.findings, written.ok)
 
 
 @cli.command()
 @options.db
+@options.whose
 @verb
-def runs(db: str | None) -> Answer:
+def runs(db: str | None, name: str | None, policy: str | None) -> Answer:
     """List the runs."""
     with connect(db, "read") as conn:
-        listed = [views.run_facts(run) for run in ppum_sql.runs(conn)]
+        found = ppum_sql.runs(conn, name=name) if policy is None else options.policy_runs(conn, policy, name)
+    listed = [views.run_facts(run) for run in found]
     return Answer(listed, lambda: views.runs(listed))
 
 

@@ -17,6 +17,7 @@ from ppum_sql.run.options import Options
 
 if TYPE_CHECKING:
     from ppum_sql.policy import Policy
+    from ppum_sql.records.runs import Run
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -80,6 +81,10 @@ db = option(
     help="A DuckDB file or a PostgreSQL URL. Default: PPUM_DB, else libpq's PG* variables.",
 )
 run = option("--run", "--run-id", "run_id", type=int, metavar="ID", help="Which run. Default: the latest.")
+whose = _all(
+    option("--name", metavar="NAME", help="Whose release."),
+    option("--policy", metavar="FILE", help="The release that this policy makes."),
+)
 overwrite = option("--overwrite", is_flag=True, help="Replace the file if it exists.")
 
 search = _all(
@@ -102,6 +107,12 @@ release = _all(
     option("--most-frequent", type=int, metavar="K", help="Hide the K high patterns with most support."),
     option("--most-valuable", type=int, metavar="K", help="Hide the K high patterns with most utility."),
     option("--protect", multiple=True, metavar="PATTERN", help="A pattern that must stay high; repeatable."),
+    option(
+        "--reveal",
+        multiple=True,
+        metavar="PATTERN",
+        help="Stop hiding a secret of earlier handovers; repeatable.",
+    ),
     _declared({name: declared for name, declared in _DECLARED.items() if name not in _OF_SEARCH}),
 )
 
@@ -136,7 +147,7 @@ def policy_from(options: dict[str, Any]) -> Policy:
     policy = Policy((read_policy(given.pop("policy")) if "policy" in given else {}) | given)
     for role, key, value in related:
         policy[role] = policy.get(role, {}) | {key: value}
-    for key in given.keys() & {"hide", "protect"}:
+    for key in given.keys() & {"hide", "protect", "reveal"}:
         policy[key] = [[*map(tuple, parse_pattern(text))] for text in given[key]]
     secrets: list[object] = [{key: given[key]} for key in ("most_frequent", "most_valuable") if key in given]
     secrets += [policy[key] for key in ("hide", "sensitive_table") if key in given]
@@ -145,6 +156,27 @@ def policy_from(options: dict[str, Any]) -> Policy:
         raise PpumError("What is sensitive is named in several ways.", remedy, "bad_argument")
     policy.update(("sensitive", secret) for secret in secrets)
     return policy
+
+
+def policy_runs(conn: object, path: str, name: str | None) -> list[Run]:
+    from ppum_sql.policy import read_policy
+
+    policy = read_policy(path)
+    policy.update({} if name is None else {"name": name})
+    policy.settle(conn)
+    return policy.runs(conn)
+
+
+def choice(conn: object, given: dict[str, Any]) -> dict[str, Any]:
+    """A verb's arguments, with the policy's latest run in place of the policy."""
+    arguments = {key: value for key, value in given.items() if key != "policy"}
+    if given["policy"] is None:
+        return arguments
+    runs = policy_runs(conn, given["policy"], given["name"])
+    if given["run_id"] not in (None, *(run.run_id for run in runs)):
+        raise PpumError(f"Run {given['run_id']} is not this policy's.", "Give one of them.", "no_such_run")
+    latest = max(runs, key=lambda run: (not run.undone, run.run_id))
+    return arguments | {"run_id": given["run_id"] or latest.run_id, "name": latest.name}
 
 
 def is_strict() -> bool:

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 _ROWS = 20
 _COLORS = {"error": "red", "warning": "yellow", "note": "cyan", "EXPOSED": "red", "hidden": "green"}
 _RUN_FACTS = (
-    "run_id created_at kind source_schema source_table release_schema release_table in_place strategy cover"
+    "run_id name run_by created_at kind source_schema source_table release_schema release_table in_place strategy cover"
     " max_length release_rows handed_over undone purged"
 )
 
@@ -201,10 +201,13 @@ def runs(listed: Sequence[dict[str, Any]]) -> None:
     if not listed:
         say("This database has no runs.")
         return
+    headings = {"name": "Name", "run_by": "By"}
+    known = {fact: heading for fact, heading in headings.items() if any(run[fact] for run in listed)}
     rows = (
         [
             run["run_id"],
             f"{run['created_at']:%Y-%m-%d %H:%M}",
+            *(run[fact] or "" for fact in known),
             run["source_table"],
             "in place" if run["in_place"] else run["release_table"],
             run["release_rows"],
@@ -214,4 +217,4 @@ def runs(listed: Sequence[dict[str, Any]]) -> None:
         ]
         for run in listed
     )
-    table(["#Run", "Time (UTC)", "Source", "Release", "#Rows", "Strategy", "State"], rows)
+    table(["#Run", "Time (UTC)", *known.values(), "Source", "Release", "#Rows", "Strategy", "State"], rows)

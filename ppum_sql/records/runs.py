@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import getpass
 import json
 from dataclasses import asdict, dataclass, field, fields, replace
 from datetime import datetime
 from fractions import Fraction
+from itertools import groupby
 from typing import Any
 
 from ppum_sql.backends import Backend
 from ppum_sql.backends.text import fill, ident, joined
-from ppum_sql.errors import PpumError, option, some, whole_number
+from ppum_sql.errors import PpumError, option, some, suggestion, whole_number
 from ppum_sql.model.findings import Finding
 from ppum_sql.model.kind import Kind, Shape
 from ppum_sql.model.source import RELATED_ROLES, AnySource, Related, SequenceSource, Source
@@ -20,6 +22,7 @@ from ppum_sql.source import catalog
 from ppum_sql.source.catalog import Relation
 
 _SECRET_TABLES = ("items", "spellings", "patterns", "secrets", "supersets", "edits", "exports", "row_profits")
+_OUTLIVE_A_PURGE = ("name", "run_by", "continues")
 
 
 @dataclass(frozen=True)
@@ -71,6 +74,26 @@ class Run:
         )
 
     @property
+    def name(self) -> str | None:
+        """Whose release it is."""
+        return (self.options or {}).get("name")
+
+    @property
+    def run_by(self) -> str | None:
+        """The role that made the run or, where the engine has none, the system's user."""
+        return (self.options or {}).get("run_by")
+
+    @property
+    def is_unaddressed(self) -> bool:
+        """Whether it ran in place or wrote the default release, so that its table names no recipient."""
+        return self.in_place or self.release_table == default_release(self.source_table, None)
+
+    @property
+    def continues(self) -> list[str]:
+        """The identities of the other tables that it found to have held its source's baskets."""
+        return list((self.options or {}).get("continues", []))
+
+    @property
     def handed_over(self) -> bool:
         return self.handover is not None
 
@@ -119,8 +142,46 @@ def all_runs(db: Backend) -> list[Run]:
     ]
 
 
-def default_release(table: str) -> str:
-    return f"{table}_sanitized"
+def current_user(db: Backend) -> str | None:
+    if db.has_roles:
+        return str(db.one(db.sql("runs.user"))[0])
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user need have no name
+        return None
+
+
+def default_release(table: str, name: str | None) -> str:
+    return f"{table}_sanitized_{name.lower()}" if name else f"{table}_sanitized"
+
+
+def named(runs: list[Run], name: str | None) -> list[Run]:
+    """The runs of one name in any letter case, or those without a name."""
+    return [run for run in runs if (run.name or "").lower() == (name or "").lower()]
+
+
+def chosen_by(runs: list[Run], name: object) -> list[Run]:
+    """The runs of a name that a user gives, which must have some; with no name, every run."""
+    if name is None:
+        return runs
+    if isinstance(name, str) and name and (found := named(runs, name)):
+        return found
+    remedy = suggestion(str(name), {run.name for run in runs if run.name}) or "List the names with `runs`."
+    raise PpumError(f"There is no release named {name!r} in this database.", remedy, "no_such_run")
+
+
+def sensitive_patterns(db: Backend, run: Run) -> list[tuple[str, list[list[str]]]]:
+    """Each secret as text, and as a list of elements."""
+    return [
+        (
+            text,
+            [
+                [item for _, item in element]
+                for _, element in groupby(zip(numbers, items, strict=True), lambda e: e[0])
+            ],
+        )
+        for text, items, numbers in db.all(db.sql("runs.sensitive_patterns", run_id=run.run_id))
+    ]
 
 
 def on_source(runs: list[Run], identity: str) -> list[Run]:
@@ -135,14 +196,18 @@ def numbered(runs: list[Run], run_id: object) -> Run:
     raise PpumError(f"There is no run {number} in this database.", "List them with `runs`.", "no_such_run")
 
 
-def get_run(db: Backend, run_id: int | None = None) -> Run:
-    """A run whose release and secrets still stand; by default the latest that is not undone."""
+def get_run(db: Backend, run_id: int | None = None, name: str | None = None) -> Run:
+    """A run whose release and secrets still stand; by default the latest, of that name, that is not undone."""
     runs = all_runs(db)
-    standing = [run for run in runs if not run.undone]
+    chosen = chosen_by(runs, name)
+    standing = [run for run in chosen if not run.undone]
     if run_id is None and not standing:
-        raise PpumError("This database has no run that stands.", "Run `sanitize` first.", "no_such_run")
+        whose = f"The name {name!r}" if name else "This database"
+        raise PpumError(f"{whose} has no run that stands.", "Run `sanitize` first.", "no_such_run")
     run = standing[-1] if run_id is None else numbered(runs, run_id)
     remedy = "Name another run, or sanitize again."
+    if run not in chosen:
+        raise PpumError(f"Run {run.run_id} was not made for {name!r}.", remedy, "no_such_run")
     if run.purged:
         raise PpumError(f"Run {run.run_id} was purged.", remedy, "run_purged")
     if run.undone:
@@ -150,21 +215,36 @@ def get_run(db: Backend, run_id: int | None = None) -> Run:
     return run
 
 
-def require_one_release(db: Backend) -> None:
+def _supersedes(db: Backend, run: Run, earlier: Run) -> bool:
+    """Whether a run on another table is the same recipient's next: by name, or as its table was renamed."""
+    if run.name:
+        return earlier.handed_over
+    is_continued = earlier.source_identity in run.continues and run.is_unaddressed and earlier.is_unaddressed
+    return is_continued and not catalog.find_relation(db, (earlier.source_schema, earlier.source_table))
+
+
+def require_one_release(db: Backend, name: str | None = None) -> None:
     """Which of several releases is meant cannot be guessed: they may be for different recipients.
 
-    A table's runs in place and those into its default release are one release, since neither names anyone.
+    One name's runs on a table are one release. Without a name, so are those in place and those into the
+    default release, since neither names anyone.
     """
-    latest: dict[object, Run] = {}
-    for run in all_runs(db):
+    latest: dict[tuple[str, object], Run] = {}
+    for run in chosen_by(all_runs(db), name):
         if not run.undone and (table := catalog.existing(db, run.release)):
-            is_unnamed = run.in_place or run.release_table == default_release(run.source_table)
-            latest[run.source_identity if is_unnamed else table] = run
-    standing = {run.release: run for run in sorted(latest.values(), key=lambda run: run.run_id)}.values()
-    names = [f"{run.release_table!r} (run {run.run_id})" for run in standing if not run.purged]
-    if len(names) > 1:
-        cause = f"This database has several releases: {some(names)}."
-        raise PpumError(cause, f"Choose one with {option('run_id')}.", "several_releases", len(names))
+            whose = (run.name or "").lower()
+            latest = {key: r for key, r in latest.items() if key[0] != whose or not _supersedes(db, run, r)}
+            latest[whose, run.source_identity if whose or run.is_unaddressed else table] = run
+    ordered = sorted(latest.items(), key=lambda entry: entry[1].run_id)
+    standing = [r for r in {(whose, r.release): r for (whose, _), r in ordered}.values() if not r.purged]
+    if len(standing) > 1:
+        releases = [
+            f"{run.release_table!r} (run {run.run_id}{f' for {run.name}' * bool(run.name)})"
+            for run in standing
+        ]
+        ways = [option("name")] * (name is None and any(run.name for run in standing)) + [option("run_id")]
+        cause = f"{f'The name {name!r}' if name else 'This database'} has several releases: {some(releases)}."
+        raise PpumError(cause, f"Choose one with {' or '.join(ways)}.", "several_releases", len(standing))
 
 
 def insert(db: Backend, run: Run) -> None:
@@ -186,3 +266,5 @@ def forget(db: Backend, run: Run) -> None:
         db.execute(db.sql("runs.forget", table=ident(table), run_id=run.run_id))
     source = json.dumps(asdict(replace(run.source, where=None, default_profit=None)))
     db.execute(db.sql("runs.mark_purged", run_id=run.run_id, source=source))
+    options = {key: value for key, value in (run.options or {}).items() if key in _OUTLIVE_A_PURGE}
+    db.execute(db.sql("runs.set_options", run_id=run.run_id, options=json.dumps(options)))

@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from fractions import Fraction
-from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -20,7 +19,7 @@ from ppum_sql.model.source import AnySource, SequenceSource, TableName
 from ppum_sql.model.threshold import Threshold
 from ppum_sql.records import schema
 from ppum_sql.records.row_profits import FIRST_VERSION, RowProfits, are_stored, store_profits
-from ppum_sql.records.runs import Run
+from ppum_sql.records.runs import Run, sensitive_patterns
 from ppum_sql.source import catalog
 from ppum_sql.source.items import Items
 from ppum_sql.source.layout import Layout, stored_layout
@@ -72,14 +71,7 @@ def _own_order(db: Backend, run: Run) -> OwnOrder | None:
 
 def secrets_of(db: Backend, run: Run, origin: Run | None = None) -> Secrets:
     """`origin` is the run whose rows are to be tested, if that is another."""
-    rows = db.all(db.sql("runs.sensitive_patterns", run_id=run.run_id))
-    patterns = [
-        [
-            [item for _, item in element]
-            for _, element in groupby(zip(numbers, items, strict=True), lambda e: e[0])
-        ]
-        for _, items, numbers in rows
-    ]
+    rows = sensitive_patterns(db, run)
     profits = db.mapping(db.sql("runs.profits", run_id=run.run_id))
     spellings = db.mapping(db.sql("runs.spellings", run_id=run.run_id))
     table, names = (run.database, run.source_identity), [row[0] for row in rows]
@@ -92,7 +84,7 @@ def secrets_of(db: Backend, run: Run, origin: Run | None = None) -> Secrets:
         table,
         run.given_threshold,
         names,
-        patterns,
+        [pattern for _, pattern in rows],
         profits,
         spellings,
         _own_order(db, run),
@@ -147,7 +139,7 @@ def exposure(db: Backend, table_name: TableName, secrets: Secrets) -> list[Statu
     patterns.support[present] = found.support
     measures = statuses(secrets.names, patterns, least, items.places)
     if secrets.options.get("max_lift"):
-        listed = np.flatnonzero(present[: secrets.options["listed"]])
+        listed = np.flatnonzero(present[: secrets.options.get("listed")])
         whole = respelled(db, whole, spellings)
         counted_rules = rules(db, items, whole, patterns.take(listed))
         for index in listed[counted_rules.above(Fraction(secrets.options["max_lift"]))].tolist():

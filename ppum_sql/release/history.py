@@ -4,19 +4,28 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from ppum_sql.backends import Backend
-from ppum_sql.backends.text import Sql, fill, ident, joined, trusted
+from ppum_sql.backends.text import Sql, joined, trusted
 from ppum_sql.errors import PpumError, option, some
-from ppum_sql.model.kind import Kind
-from ppum_sql.model.source import AnySource, Source
+from ppum_sql.model.findings import Findings
+from ppum_sql.model.source import AnySource
 from ppum_sql.records import schema
 from ppum_sql.records.exports import all_exports
-from ppum_sql.records.runs import Run, all_runs, on_source
-from ppum_sql.release.rows import released, row_hashes
+from ppum_sql.records.outputs import Mark
+from ppum_sql.records.runs import Run, all_runs, named, on_source
+from ppum_sql.release.handovers.baskets import (
+    basket_digests,
+    handed_baskets,
+    is_replayable,
+    likeness,
+    recorded_by,
+    run_ids,
+    same_baskets,
+    typed,
+)
+from ppum_sql.release.rows import released
 from ppum_sql.source import catalog
-from ppum_sql.source.columns import Column, equal, listed, not_null
+from ppum_sql.source.columns import equal, listed
 from ppum_sql.source.layout import Layout
 
 
@@ -30,33 +39,10 @@ def _lineage(runs: list[Run]) -> list[Run]:
     return [run for run in runs if (run.handover or 0) >= start]
 
 
-def run_ids(db: Backend, runs: list[Run]) -> Sql:
-    return db.stage(run_id=np.array([run.run_id for run in runs], np.int64))
-
-
-def _typed(db: Backend, layout: Layout, columns: list[Column]) -> Sql:
-    """Stored texts as the layout's columns."""
-    texts = {key: trusted(f"h.basket[{n}]") for n, key in enumerate(layout.keys, 1)}
-    return joined(
-        fill("{value} AS {alias}", value=c.cast(db, texts.get(c, ident("h", c.alias))), alias=c.of())
-        for c in columns
-    )
-
-
-def _baskets(db: Backend, layout: Layout, runs: list[Run]) -> Sql:
-    return db.sql("history.frozen", keys=_typed(db, layout, list(layout.keys)), runs=run_ids(db, runs))
-
-
 def _overlap(db: Backend, layout: Layout, runs: list[Run]) -> int:
     """How many of the table's baskets those runs handed over."""
-    frozen, same = _baskets(db, layout, runs), equal(layout.keys, "r", "f")
+    frozen, same = handed_baskets(db, layout, runs), equal(layout.keys, "r", "f")
     return int(db.one(db.sql("history.overlap", frozen=frozen, rows=layout.rows(db), same_basket=same))[0])
-
-
-def _shape(kind: Kind, source: AnySource) -> tuple[object, ...]:
-    """The columns by which an edit is recorded."""
-    cell = (source.tid,) if isinstance(source, Source) else (source.sid, source.pos)
-    return kind, *cell, source.item, source.qty
 
 
 @dataclass(frozen=True)
@@ -64,28 +50,24 @@ class History:
     """What earlier handovers demand of a run."""
 
     known_handover: int
-    beneath: tuple[int, ...] = ()  # the runs in place, not handed over, whose edits the source holds
+    beneath: tuple[int, ...] = ()  # the runs whose edits the source holds, and this recipient does not
+    continues: tuple[str, ...] = ()  # the other tables, by identity, that have held the same baskets
+    secretive: tuple[Run, ...] = ()  # the handed-over runs whose secrets last
     frozen: Sql | None = None  # the keys of the baskets that may not change
     pending: Sql | None = None  # the edits to replay
     lineage: tuple[Run, ...] = ()  # the runs that handed those over
 
 
 def _edits_of(db: Backend, layout: Layout, runs: list[Run]) -> Sql:
-    return db.sql("history.pending", keys=_typed(db, layout, layout.purchase_key), runs=run_ids(db, runs))
-
-
-def _basket_digests(db: Backend, layout: Layout, with_digest: bool) -> Sql:
-    rows = row_hashes(db, layout, [layout.item, *layout.lowered[:1]] if with_digest else [])
-    digest = db.sql("history.basket_digest") if with_digest else trusted("CAST(NULL AS BIGINT)")
-    return db.sql(
-        "history.baskets", keys=listed(layout.keys), digest=digest, rows=rows, has_keys=not_null(layout.keys)
-    )
+    return db.sql("history.pending", keys=typed(db, layout, layout.purchase_key), runs=run_ids(db, runs))
 
 
 def _beneath(db: Backend, layout: Layout, source: AnySource, mine: list[Run]) -> list[Run]:
     """The unexported runs in place, less those whose every edit a reload of the table has wiped out."""
     standing = [run for run in mine if run.in_effect and not run.handed_over and run.own_edits]
-    comparable = [run for run in standing if _shape(run.kind, run.source) == _shape(layout.kind, source)]
+    comparable = [
+        run for run in standing if recorded_by(run.kind, run.source) == recorded_by(layout.kind, source)
+    ]
     if not comparable:
         return standing
     query = db.sql(
@@ -106,7 +88,7 @@ def _require_no_stray_edits(db: Backend, layout: Layout, lineage: list[Run], ben
         unknown = [r for r in lineage if run.fresh or (r.handover or 0) > run.known_handover]
         if not unknown:
             continue
-        frozen, same = _baskets(db, layout, unknown), equal(layout.keys, "r", "f")
+        frozen, same = handed_baskets(db, layout, unknown), equal(layout.keys, "r", "f")
         edited = db.sql("history.overlap", frozen=frozen, rows=_edits_of(db, layout, [run]), same_basket=same)
         if run.purged or db.one(edited)[0]:
             cause = f"Run {run.run_id} has edited baskets that run {unknown[0].run_id} handed over unedited."
@@ -121,9 +103,9 @@ def _require_no_lost_edits(db: Backend, layout: Layout, lineage: list[Run], pend
             continue
         query = db.sql(
             "history.changed_baskets",
-            keys=_typed(db, layout, list(layout.keys)),
+            keys=typed(db, layout, layout.keys),
             runs=run_ids(db, [r for r in lineage if r.handover == run.handover]),
-            baskets=_basket_digests(db, layout, run.in_place),
+            baskets=basket_digests(db, layout, run.in_place),
             same_basket=equal(layout.keys, "b", "f"),
         )
         if changed := db.one(query)[0]:
@@ -136,32 +118,108 @@ def _require_no_lost_edits(db: Backend, layout: Layout, lineage: list[Run], pend
             )
 
 
-def history_of(db: Backend, layout: Layout, source: AnySource, runs: list[Run], fresh: bool) -> History:
+def _require_same_foreign_edits(db: Backend, lineage: list[Run], foreign: list[Run]) -> None:
+    """A run in place under another name changes the source for everyone, and so does undoing it."""
+    for run in foreign:
+        otherwise = [r for r in lineage if (run.run_id in r.beneath) != run.in_effect]
+        if not otherwise or not run.own_edits:
+            continue
+        query = db.sql("history.edited_among", run_id=run.run_id, runs=run_ids(db, otherwise))
+        if run.purged or db.one(query)[0]:
+            verb, remedy = ("undone", "Repeat") if run.undone else ("made", "Undo")
+            raise PpumError(
+                f"Run {run.run_id} was {verb} in place under another name, which has changed baskets"
+                f" since run {otherwise[0].run_id} handed them over.",
+                f"{remedy} run {run.run_id}. {start_over()}",
+                "earlier_release",
+            )
+
+
+def _writer(layout: Layout, runs: list[Run]) -> Run | None:
+    """The run whose release the table is."""
+    table = layout.table
+    written = (run for run in reversed(runs) if not run.in_place and run.release == table)
+    return next(written, None) if table.comment == Mark.RELEASE.comment(table) else None
+
+
+def _sharing(runs: list[Run], same: dict[str, bool], columns: tuple[object, ...]) -> list[Run]:
+    """Of one name's runs, those in a table's history. A name's other tables are, unless their keys clash."""
+    return [
+        run
+        for run in runs
+        if same.get(run.source_identity, bool(run.name) and recorded_by(run.kind, run.source) == columns)
+    ]
+
+
+def history_of(
+    db: Backend, layout: Layout, source: AnySource, runs: list[Run], name: str | None, fresh: bool
+) -> History:
     """`source` is the pinned form of the run's source, and `runs` every earlier run."""
-    known = max((run.handover or 0 for run in runs), default=0)
-    mine = on_source(runs, catalog.identity(db, layout.table))
-    lineage, beneath = [] if fresh else _lineage(mine), _beneath(db, layout, source, mine)
-    history = History(known, tuple(run.run_id for run in beneath))
+    known, own = max((run.handover or 0 for run in runs), default=0), named(runs, name)
+    identity, columns = catalog.identity(db, layout.table), recorded_by(layout.kind, source)
+    writer = _writer(layout, runs)
+    writer = writer if writer in own else None
+    same = same_baskets(db, layout, own, [identity, *([writer.source_identity] if writer else [])])
+    lineage = [] if fresh else _lineage(_sharing(own, same, columns))
+    beneath = _beneath(db, layout, source, on_source(own, identity))
+    if writer:
+        beneath += [r for r in own if r.run_id in (writer.run_id, *writer.beneath) and not r.handed_over]
+    foreign = [run for run in on_source(runs, identity) if run.in_place and run not in own]
+    alike = [run for run in own if run.kind.shape is layout.kind.shape]
+    history = History(
+        known,
+        beneath=tuple(run.run_id for run in [*beneath, *(run for run in foreign if run.in_effect)]),
+        continues=tuple(sorted(table for table, is_same in same.items() if is_same and table != identity)),
+        secretive=tuple(_lineage(alike) if name and not fresh else lineage),
+    )
     if not lineage:
         return history
     for run in [*lineage, *beneath]:
-        if _shape(run.kind, run.source) != _shape(layout.kind, source):
+        if not is_replayable(run, layout.kind, source, identity):
             cause = (
-                f"Run {run.run_id} edited this table by other key columns, or for another kind of pattern."
+                f"Run {run.run_id} edited these baskets by other key columns, or for another kind of pattern."
             )
-            raise PpumError(cause, start_over(), "earlier_release")
+            remedy = f"For another recipient, give a new {option('name')}. {start_over()}"
+            raise PpumError(cause, remedy, "earlier_release")
     _require_no_stray_edits(db, layout, lineage, beneath)
-    pending = _edits_of(db, layout, lineage)
-    if any(run.purged for run in lineage):
-        _require_no_lost_edits(db, layout, lineage, pending)
-    return replace(history, frozen=_baskets(db, layout, lineage), pending=pending, lineage=tuple(lineage))
+    _require_same_foreign_edits(db, lineage, foreign)
+    # A release holds the edits that its run knew of, and its positions may be renumbered.
+    owed = [r for r in lineage if not writer or (r != writer and (r.handover or 0) > writer.known_handover)]
+    pending = _edits_of(db, layout, owed)
+    if any(run.purged for run in owed):
+        _require_no_lost_edits(db, layout, owed, pending)
+    return replace(
+        history, frozen=handed_baskets(db, layout, lineage), pending=pending, lineage=tuple(lineage)
+    )
+
+
+def note_other_names(
+    db: Backend, layout: Layout, runs: list[Run], name: str | None, findings: Findings
+) -> None:
+    """Two recipients who compare their files see the edits. A name's first handover is the time to say so."""
+    own = named(runs, name)
+    others = [run for run in runs if run.handed_over and run not in own]
+    if any(run.handed_over for run in own) or not others:
+        return
+    same = same_baskets(db, layout, others, [catalog.identity(db, layout.table)])
+    others = [run for run in others if same.get(run.source_identity)]
+    if others and likeness(db, layout, others).shared:
+        whom = dict.fromkeys(
+            f"under the name {run.name!r}" if run.name else "without a name" for run in others
+        )
+        findings.add(
+            "warning",
+            "shared_baskets",
+            f"Some of these baskets were handed over {some(list(whom))}. Comparing the files could show the edits.",
+            f"If the same people may see both, give both the same {option('name')}, or none.",
+        )
 
 
 def exports_holding(db: Backend, layout: Layout, history: History, baskets: Sql) -> str:
     """A sentence that names the exports in which any of the given baskets first left, if there are any."""
     if not history.lineage:
         return ""
-    keys, runs = _typed(db, layout, list(layout.keys)), run_ids(db, list(history.lineage))
+    keys, runs = typed(db, layout, layout.keys), run_ids(db, list(history.lineage))
     query = db.sql(
         "history.first_left_in", keys=keys, runs=runs, rows=baskets, same_basket=equal(layout.keys, "r", "f")
     )
@@ -178,14 +236,15 @@ def hand_over(db: Backend, run: Run) -> None:
     if run.handed_over:
         return
     runs = all_runs(db)
-    mine = on_source(runs, run.source_identity)
-    layout = released(db, run).layout
+    own, layout = named(runs, run.name), released(db, run).layout
+    same = same_baskets(db, layout, own, [run.source_identity])
+    mine = _sharing(own, same, recorded_by(run.kind, run.source))
     # Edits that the source itself held when this run read it leave with it.
     beneath = [r for r in mine if r.run_id in run.beneath]
-    unknown = [r for r in mine if (r.handover or 0) > run.known_handover and r not in beneath]
-    rivals = [r for r in unknown if r.release_digest != run.release_digest]
+    exported = {r.handover: r for r in mine if (r.handover or 0) > run.known_handover}
+    rivals = [r for r in exported.values() if r.release_digest != run.release_digest]
     if rivals and (
-        _shape(rivals[0].kind, rivals[0].source) != _shape(run.kind, run.source)
+        not all(is_replayable(rival, run.kind, run.source, run.source_identity) for rival in rivals)
         or _overlap(db, layout, rivals)
     ):
         raise PpumError(
@@ -201,7 +260,7 @@ def hand_over(db: Backend, run: Run) -> None:
             leaving=leaving,
             run_id=trusted(run.run_id),
             texts=joined(key.text(db, "r") for key in layout.keys),
-            baskets=_basket_digests(db, layout, run.in_place),
+            baskets=basket_digests(db, layout),
             runs=run_ids(db, [] if run.fresh else _lineage(mine)),
         )
     )

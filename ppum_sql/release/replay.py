@@ -59,15 +59,14 @@ def _replay_purchase(copy: WorkingCopy, edits: list[_Earlier], units: Int64s, or
         handed_over = before - sum(was(edit) - scaled(edit.new_qty) for edit in batch)
         if not sums_to(before):
             continue
-        twins: dict[tuple[int, int], list[int]] = {}
-        for line in purchase:
-            worth = int(copy.lines.unit_utility[line]) if layout.profit else 0
-            twins.setdefault((int(units[line]) * step, worth), []).append(line)
+        held = {line: int(units[line]) * step for line in purchase}
         for edit in batch:
-            profit = Decimal(edit.row_profit or layout.default_profit or 0)
-            alike = twins.get(
-                (was(edit), items.profit_scale.integer(profit) * step if layout.profit else 0), []
-            )
+            alike = [line for line in purchase if held[line] == was(edit)]
+            if (
+                layout.profit and len(alike) > 1
+            ):  # only then does a profit, which may be revised, tell the line
+                profit = items.profit_scale.integer(Decimal(edit.row_profit or layout.default_profit or 0))
+                alike = [line for line in alike if copy.lines.unit_utility[line] == profit * step]
             if edit.twin >= len(alike):
                 return False
             units[alike[edit.twin]] = scaled(edit.new_qty) // step

@@ -11,7 +11,7 @@ from ppum_sql.backends.text import Sql, joined, trusted
 from ppum_sql.errors import PpumError
 from ppum_sql.model.findings import Finding, Findings
 from ppum_sql.records.outputs import Mark, write_table
-from ppum_sql.records.runs import Run, on_source
+from ppum_sql.records.runs import Run
 from ppum_sql.source import catalog
 from ppum_sql.source.catalog import Relation
 from ppum_sql.source.columns import Column, Family, ascending, fingerprint, listed, not_null
@@ -35,7 +35,9 @@ def _renumbers(findings: Sequence[Finding]) -> bool:
     return all(finding.code != "positions_kept" for finding in findings)
 
 
-def note_positions(db: Backend, source: Layout, runs: list[Run], fresh: bool, findings: Findings) -> None:
+def note_positions(
+    db: Backend, source: Layout, runs: list[Run], history: Sequence[Run], findings: Findings
+) -> None:
     """Decide whether numeric positions keep their values.
 
     An edited table, or another month's, may look otherwise. So the choice is made once, before any edit.
@@ -43,10 +45,11 @@ def note_positions(db: Backend, source: Layout, runs: list[Run], fresh: bool, fi
     pos = source.pos
     if pos is None or not pos.is_number:
         return
+    identity = catalog.identity(db, source.table)
     earlier = [
         run
-        for run in on_source(runs, catalog.identity(db, source.table))
-        if (run.in_effect or (run.handed_over and not fresh))
+        for run in runs
+        if (run in history or (run.in_effect and run.source_identity == identity))
         and not run.purged
         and getattr(run.source, "pos", None) == pos.name
     ]

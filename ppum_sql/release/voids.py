@@ -12,7 +12,8 @@ from ppum_sql.backends.text import Sql, joined, trusted
 from ppum_sql.model.arrays import Bools, Int64s, Lines, offsets_of
 from ppum_sql.model.result import Edit
 from ppum_sql.release.edits import Edits, plain_number
-from ppum_sql.release.history import History, run_ids
+from ppum_sql.release.handovers.baskets import run_ids
+from ppum_sql.release.history import History
 from ppum_sql.release.working_copy import WorkingCopy
 from ppum_sql.source.columns import ascending, equal, listed
 

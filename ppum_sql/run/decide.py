@@ -15,6 +15,7 @@ from ppum_sql.model.search import Miner, Search
 from ppum_sql.model.source import MostFrequent, Rule
 from ppum_sql.progress import stage
 from ppum_sql.release.edits import Edits, preview, stage_edits
+from ppum_sql.release.handovers.lasting import known_patterns, with_lasting
 from ppum_sql.release.history import exports_holding
 from ppum_sql.release.replay import replay
 from ppum_sql.release.voids import find_voids, with_voids
@@ -39,8 +40,8 @@ class Decision:
     listed: int  # how many of the plan's secrets were named or picked; the rest are their supersets
 
 
-def _best(rule: Rule, high: PatternSet, job: Job, findings: Findings) -> PatternSet:
-    eligible = high.take((high.lengths >= 2) & ~high.among(job.protect))
+def _best(rule: Rule, high: PatternSet, spared: PatternSet, findings: Findings) -> PatternSet:
+    eligible = high.take((high.lengths >= 2) & ~high.among(spared))
     if isinstance(rule, MostFrequent):
         eligible = eligible.ranked(eligible.support)
     if eligible.size < rule.k:
@@ -51,7 +52,9 @@ def _best(rule: Rule, high: PatternSet, job: Job, findings: Findings) -> Pattern
     return eligible.take(np.arange(min(rule.k, eligible.size)))
 
 
-def _high_and_secrets(job: Job, miner: Miner, findings: Findings) -> tuple[Search, PatternSet, PatternSet]:
+def _high_and_secrets(
+    db: Backend, job: Job, miner: Miner, findings: Findings
+) -> tuple[Search, PatternSet, PatternSet]:
     options = job.options
     search = Search(options.kind, job.threshold, options.max_length, budget=options.budget)
     with stage("Mining the patterns to keep"):
@@ -59,7 +62,8 @@ def _high_and_secrets(job: Job, miner: Miner, findings: Findings) -> tuple[Searc
             high, search = longest_that_fits(miner, search)
             return search, high.ranked(), job.secrets
         high = miner(search).ranked()  # an automatic limit must not narrow what is secret
-        return search, high, _best(job.secrets, high, job, findings)
+        spared = PatternSet.join([job.protect, known_patterns(db, job.items, job.reveal)])
+        return search, high, _best(job.secrets, high, spared, findings)
 
 
 def decide(db: Backend, job: Job, findings: Findings) -> Decision:
@@ -75,7 +79,8 @@ def decide(db: Backend, job: Job, findings: Findings) -> Decision:
 
     options, items, layout = job.options, job.items, job.items.layout
     miner = miner_of(layout, max(job.threshold // 2, 1))  # cover reaches down to half the threshold
-    search, high, secrets = _high_and_secrets(job, miner, findings)
+    search, high, secrets = _high_and_secrets(db, job, miner, findings)
+    secrets = with_lasting(items, secrets, job.lasting, findings)
     with stage("Reading the baskets that hold sensitive patterns"):
         copy = working_copy(db, items, secrets, job.history.pending, job.history.frozen)
         start, origins = replay(db, copy, job.history)

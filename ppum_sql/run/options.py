@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import KW_ONLY, dataclass, field, fields, replace
 from decimal import Decimal
 from typing import Any
@@ -18,10 +19,12 @@ from ppum_sql.model.tuning import STRATEGIES, Tuning
 
 MAX_COVER = 1_000_000
 MAX_EFFORT = 10_000
+PATTERN_LISTS = ("sensitive", "protect", "reveal")
 
 _NOT_IN_DIGEST = {
     "sensitive",
     "protect",
+    "reveal",
     "min_utility",
     "min_support",
     "source",
@@ -50,6 +53,13 @@ def _lift(value: object, name: str) -> Decimal:
     return limit.normalize()
 
 
+def _name(value: object, name: str) -> str:
+    if not isinstance(value, str) or not re.fullmatch(r"\w([\w -]{0,28}\w)?", value):
+        remedy = "Give up to 30 letters, digits, spaces, hyphens or underscores, such as supplier."
+        raise PpumError(f"{name} is {value!r}.", remedy, "bad_argument")
+    return value
+
+
 _Item = str | int | Decimal
 _Patterns = list[list[_Item | list[_Item]]]
 _SENSITIVE = Form(
@@ -58,6 +68,7 @@ _SENSITIVE = Form(
 )
 _PROTECT = Form(_Patterns | str, 'a list of patterns such as [["B", "D"]], or a table\'s name')
 _STRATEGY = Form(str, "text in quotes", checked=lambda value, _: str(value).strip().lower())
+_NAME = Form(str, "text in quotes", checked=_name)
 _EFFORT = Form(int | Decimal | float, "a number", float, "FACTOR", _effort)
 LIFT = Form(int | Decimal, "a number", str, "LIFT", _lift)
 
@@ -74,7 +85,8 @@ class Options:
     )
     max_lift: Amount | None = declared(None, LIFT, "Also bring each sensitive itemset's lift down to this.")
     source: AnySource | None = None
-    into: TableName | None = declared(None, TABLE, "The release. Default: <table>_sanitized.")
+    name: str | None = declared(None, _NAME, "Whose release this is. Each name has its own history.")
+    into: TableName | None = declared(None, TABLE, "The release. Default: <table>_sanitized, and _<name>.")
     in_place: bool = declared(False, SWITCH, "Edit the table itself, with a journal for undo.")
     dry_run: bool = declared(False, SWITCH, "Show the result and the edits, and write nothing.")
     strategy: str = declared("optimize", _STRATEGY, "How edits are chosen. Default: optimize.")
@@ -85,6 +97,7 @@ class Options:
     effort: float = declared(1.0, _EFFORT, "More searches longer for fewer losses. Default: 1.")
     max_length: int | None = declared(None, whole(1), "Consider only patterns of up to N items.")
     protect: Listed = declared((), _PROTECT)
+    reveal: Listed = declared((), _PROTECT)
     hide_supersets: bool = declared(
         False, SWITCH, "Also hide the high patterns that contain a sensitive one."
     )
@@ -134,7 +147,7 @@ class Options:
         for name, default in ((f.name, f.default) for f in fields(self) if f.name != "source"):
             if (value := getattr(self, name)) is not default:
                 with findings.catching():
-                    if name in ("sensitive", "protect") and not isinstance(value, str | Rule | None):
+                    if name in PATTERN_LISTS and not isinstance(value, str | Rule | None):
                         value = nested(value, name, source.shape)
                     elif name in forms:
                         value = forms[name].form.checked(value, option(name))

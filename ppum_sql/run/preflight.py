@@ -13,11 +13,12 @@ from ppum_sql.model.findings import Findings
 from ppum_sql.model.listed import Nested
 from ppum_sql.model.source import Rule
 from ppum_sql.records.runs import Run, all_runs, default_release, on_source
+from ppum_sql.release.handovers.lasting import as_texts, check_lasting, known_patterns, lasting_secrets
 from ppum_sql.release.hazards import find_hazards, find_obstacles, guarded, selected_row_ids
-from ppum_sql.release.history import History, history_of
+from ppum_sql.release.history import History, history_of, note_other_names
 from ppum_sql.release.marks import find_leaks
 from ppum_sql.release.rows import earlier_release, note_positions
-from ppum_sql.run.options import Options
+from ppum_sql.run.options import PATTERN_LISTS, Options
 from ppum_sql.source import catalog
 from ppum_sql.source.catalog import Relation
 from ppum_sql.source.items import Items
@@ -45,6 +46,8 @@ class Job:
     threshold: int  # scaled as the utilities are
     secrets: PatternSet | Rule
     protect: PatternSet
+    lasting: PatternSet  # the secrets of earlier handovers
+    reveal: Nested  # with items as text
 
     @property
     def run_id(self) -> int:
@@ -57,7 +60,7 @@ def _target(
     if options.in_place:
         target = layout.table
     elif options.into is None:
-        target = catalog.new_relation(db, (default_release(layout.table.name),), layout.table)
+        target = catalog.new_relation(db, (default_release(layout.table.name, options.name),), layout.table)
     else:
         target = catalog.new_relation(db, options.into)
     if target.database not in (db.database, "temp"):
@@ -103,7 +106,8 @@ def _protected(db: Backend, items: Items, listed: Mapping[str, PatternSet], thre
 def _listed(db: Backend, options: Options, findings: Findings) -> dict[str, Nested]:
     """The patterns that are given as lists or as tables, by their argument."""
     listed = {}
-    for role, given in (("sensitive", options.sensitive), ("protect", options.protect)):
+    for role in PATTERN_LISTS:
+        given = getattr(options, role)
         with findings.catching():
             if isinstance(given, str | list):
                 listed[role] = (
@@ -159,16 +163,20 @@ def preflight(
     measurable = len(findings.errors) == errors
     watched += [items] * (measurable and layout.substitute is None)
     _check_columns(db, items, options.in_place, findings)
-    note_positions(db, layout, runs, options.fresh, findings)
+    history = History(0)
     with findings.catching():
-        history = history_of(db, layout, pinned(options.table, layout), runs, options.fresh)
+        history = history_of(db, layout, pinned(options.table, layout), runs, options.name, options.fresh)
+    note_positions(db, layout, runs, history.lineage, findings)
+    note_other_names(db, layout, runs, options.name, findings)
     if "sensitive" not in listed and measurable:
         check_baskets(db, items, findings)
 
-    coded = {}
+    reveal, coded = as_texts(db, items, listed.pop("reveal", [])), {}
     for role, patterns in listed.items():
         with findings.catching():
             coded[role] = encode(db, items, patterns, role)
+    lasting = lasting_secrets(db, items, history.secretive, reveal)
+    check_lasting(items, coded, lasting, known_patterns(db, items, reveal), findings)
     given, secrets = (
         options.threshold,
         options.sensitive if isinstance(options.sensitive, Rule) else coded.get("sensitive"),
@@ -182,7 +190,19 @@ def preflight(
         return None
     if given:
         return Job(
-            options, writes, items, target, replaced, runs, history, total, threshold, secrets, protect
+            options,
+            writes,
+            items,
+            target,
+            replaced,
+            runs,
+            history,
+            total,
+            threshold,
+            secrets,
+            protect,
+            lasting,
+            reveal,
         )
     if isinstance(secrets, PatternSet):
         note_secrets(db, items, measured(db, items, layout, secrets), None, findings)

@@ -30,9 +30,8 @@ def _call_digest(job: Job, layout: Layout) -> str:
         replace(pinned(options.table, layout), editable=options.table.editable),
         describe(job.protect),
     )
-    return call_digest(
-        options.kind, source, secrets, sorted(protect), options.required_threshold(), options.steering
-    )
+    steering = options.steering | ({"reveal": sorted(job.reveal)} if job.reveal else {})
+    return call_digest(options.kind, source, secrets, sorted(protect), options.required_threshold(), steering)
 
 
 def repeated(db: Backend, job: Job, findings: Findings) -> Result | None:
@@ -84,6 +83,14 @@ def record(
     rows, content = digest(db, written.table)
     if rows != items.table_rows - edits.deleted:
         raise not_as_planned(f"it has {rows:,} rows, not {items.table_rows - edits.deleted:,}")
+    further = {
+        "name": options.name,
+        "run_by": runs.current_user(db),
+        "continues": job.history.continues,
+        "reveal": job.reveal,
+        "max_lift": options.max_lift and str(options.max_lift),
+        "listed": effects.listed,
+    }
     run = runs.Run(
         run_id=job.run_id,
         created_at=datetime.now(UTC).replace(tzinfo=None),
@@ -114,7 +121,7 @@ def record(
         findings=list(findings),
         journal=written.journal,
         fresh=options.fresh,
-        options={"max_lift": str(options.max_lift), "listed": effects.listed} if options.max_lift else {},
+        options={key: value for key, value in further.items() if value},
         own_edits=len(edits.listed) - edits.replayed - edits.voids,
         known_handover=job.history.known_handover,
         beneath=list(job.history.beneath),

@@ -64,7 +64,7 @@ def check(conn: object, given: Options) -> list[Finding]:
         del findings[so_far:]
         with stage("Checking"), db.transaction(Access.READ), ExitStack() as scope:
             job = preflight(db, options, False, findings, scope)
-            if job and (job.history.frozen or job.protect.size or options.table.editable):
+            if job and (job.history.frozen or job.lasting.size or job.protect.size or options.table.editable):
                 _carry_out(db, job, findings)
             elif job and isinstance(job.secrets, PatternSet):
                 secrets = measured(db, job.items, job.items.layout, job.secrets)

@@ -56,7 +56,7 @@ def from_table(db: Backend, name: str, role: str, shape: Shape) -> Nested:
     return nested([pattern[0] for pattern in listed] if shape is Shape.SET else listed, role, shape)
 
 
-def _code_of(db: Backend, items: Items, value: object) -> int | None:
+def code_of(db: Backend, items: Items, value: object) -> int | None:
     """As `Items.code`, and then whatever the column's collation takes for the same item."""
     code, column = items.code(value), items.layout.item
     if code is None and column.is_loose_text and is_sendable(str(value)):
@@ -72,7 +72,7 @@ def encode(db: Backend, items: Items, patterns: Nested, role: str) -> PatternSet
     codes: dict[str, int] = {}
     unknown: list[str] = []
     for key, value in values.items():
-        code = _code_of(db, items, value) if len(unknown) < 10 else items.code(value)
+        code = code_of(db, items, value) if len(unknown) < 10 else items.code(value)
         if code is None:
             unknown.append(key)
         else:

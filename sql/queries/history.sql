@@ -1,4 +1,4 @@
--- Earlier releases of the same table. Input runs: a staged list of run_id.
+-- Earlier releases of the same baskets. Input runs: a staged list of run_id.
 
 -- name: frozen
 -- The keys of the baskets that those runs handed over.
@@ -25,6 +25,27 @@ ORDER BY 1 ASC, origin_run ASC, origin_edit ASC;
 
 -- name: overlap
 SELECT count(*) FROM ({frozen}) AS f WHERE EXISTS (SELECT 1 FROM ({rows}) AS r WHERE {same_basket});
+
+-- name: edited_among
+SELECT count(*) FROM ppum.edits AS e JOIN ppum.handed_baskets AS h ON h.basket = e.basket
+WHERE e.run_id = {run_id} AND h.run_id IN (SELECT run_id FROM {runs} AS runs);
+
+-- name: likeness
+-- Output: the table's baskets that have the key of one that those runs handed over and can tell by its digest
+-- or its edits; and those of them that are as they left, or still hold a line as it was before its edit.
+WITH ppum_edits AS (
+    SELECT basket, pos, item, old_qty FROM ppum.edits WHERE run_id IN (SELECT run_id FROM {runs} AS runs)
+), ppum_awaiting AS (
+    SELECT DISTINCT e.basket
+    FROM ppum_edits AS e JOIN ({rows}) AS r ON e.basket = ARRAY[{texts}] AND e.item = {item}
+    WHERE CAST(e.old_qty AS REAL) = CAST({qty} AS REAL) AND e.pos IS NOT DISTINCT FROM {pos}
+)
+SELECT count(*), count(*) FILTER (WHERE h.digest = r.digest OR a.basket IS NOT NULL)
+FROM ppum.handed_baskets AS h
+JOIN ({baskets}) AS r ON h.basket = ARRAY[{texts}]
+LEFT JOIN (SELECT DISTINCT basket FROM ppum_edits) AS e ON e.basket = h.basket
+LEFT JOIN ppum_awaiting AS a ON a.basket = h.basket
+WHERE h.run_id IN (SELECT run_id FROM {runs} AS runs) AND (h.digest IS NOT NULL OR e.basket IS NOT NULL);
 
 -- name: first_left_in
 SELECT DISTINCT run_id

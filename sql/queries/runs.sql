@@ -27,6 +27,12 @@ SELECT run_id, options FROM ppum.run_options;
 -- name: insert_options
 INSERT INTO ppum.run_options VALUES ({run_id}, {options});
 
+-- name: set_options
+UPDATE ppum.run_options SET options = {options} WHERE run_id = {run_id};
+
+-- name: user
+SELECT session_user;
+
 -- name: insert
 INSERT INTO ppum.runs ({columns}) VALUES ({values});
 

@@ -15,6 +15,6 @@ CREATE TABLE ppum.row_profits (
 -- What a run was asked, beyond the columns of ppum.runs. A run of version 1 has no row here.
 CREATE TABLE ppum.run_options (
     run_id BIGINT PRIMARY KEY,
-    -- JSON: the options that are set, by name. `listed` counts the secrets to which max_lift applies.
+    -- JSON: the options that are set, by name. `listed` counts the secrets that are not mere supersets.
     options TEXT NOT NULL
 );

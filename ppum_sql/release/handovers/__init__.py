@@ -1,0 +1,1 @@
+"""What a recipient has been given: which baskets, under which secrets, and in which periods."""
