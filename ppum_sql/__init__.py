@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from ppum_sql.api.audit import audit
     from ppum_sql.api.export import export
     from ppum_sql.api.load import load
     from ppum_sql.api.mine import mine, mine_sequences
@@ -16,12 +17,14 @@ if TYPE_CHECKING:
     from ppum_sql.api.sanitize import check, sanitize, sanitize_sequences
     from ppum_sql.api.verify import verify
     from ppum_sql.errors import BudgetError, HidingError, PpumError
+    from ppum_sql.model.audit import Audit
     from ppum_sql.model.budget import Budget
     from ppum_sql.model.findings import Finding
     from ppum_sql.model.result import Edit, Result
     from ppum_sql.model.source import MostFrequent, MostValuable, Related, SequenceSource, Source
 
 _HOMES = {
+    "api.audit": ["audit"],
     "api.export": ["export"],
     "api.load": ["load"],
     "api.mine": ["mine", "mine_sequences"],
@@ -31,6 +34,7 @@ _HOMES = {
     "api.sanitize": ["check", "sanitize", "sanitize_sequences"],
     "api.verify": ["verify"],
     "errors": ["BudgetError", "HidingError", "PpumError"],
+    "model.audit": ["Audit"],
     "model.budget": ["Budget"],
     "model.findings": ["Finding"],
     "model.result": ["Edit", "Result"],
@@ -38,6 +42,7 @@ _HOMES = {
 }
 
 __all__ = [
+    "Audit",
     "Budget",
     "BudgetError",
     "Edit",
@@ -52,6 +57,7 @@ __all__ = [
     "Result",
     "SequenceSource",
     "Source",
+    "audit",
     "check",
     "export",
     "load",

@@ -40,6 +40,7 @@ def option(name: str, value: object = ...) -> str:
     flags, argument = FLAGS.get(), name if value is ... else f"{name}={value!r}"
     if flags is None or not (argument in flags or name in flags):
         return f"`{argument}`"
+    value = " ".join(value) if isinstance(value, list) else value
     return flags.get(argument) or (flags[name] if value in (..., True) else f"{flags[name]} {value}")
 
 

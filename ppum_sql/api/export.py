@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
 from ppum_sql.api.verify import HANDOVERS, changed_release, copy_release
+from ppum_sql.auditing.conclusion import GUESSABLE
 from ppum_sql.backends import Access, Backend, backend_for, restarting
 from ppum_sql.backends.scratch import scratch
 from ppum_sql.errors import HidingError, PpumError, option, some
@@ -21,7 +23,9 @@ from ppum_sql.records.runs import Run, get_run, require_one_release
 from ppum_sql.release.exposure import keep_row_profits, secrets_of
 from ppum_sql.release.history import hand_over
 from ppum_sql.release.rows import is_intact, released
+from ppum_sql.run.audit import audit_of, warnings
 
+_ACCEPTABLE = (GUESSABLE,)
 _EXTENSIONS = {
     ".parquet": "parquet",
     ".pq": "parquet",
@@ -60,8 +64,27 @@ def _format(path: Path, given: str | None) -> str:
     return format
 
 
-def _write(db: Backend, run: Run, format: str, draft: Path, path: Path) -> Exported:
+def _accepted(given: object) -> list[str]:
+    codes = list(given) if isinstance(given, list | tuple | set | frozenset) else [given]
+    if unknown := [code for code in codes if code not in _ACCEPTABLE]:
+        cause = f"{option('accept')} names {unknown[0]!r}, which is no refusal that can be accepted."
+        raise PpumError(cause, f"Choose among: {', '.join(_ACCEPTABLE)}.", "bad_argument")
+    return [code for code in _ACCEPTABLE if code in codes]
+
+
+def _require_unguessable(db: Backend, run: Run, accepted: list[str], findings: Findings) -> None:
+    for finding in warnings(audit_of(db, run).audit, run.cover):
+        if finding.code != GUESSABLE:
+            findings.append(finding)
+        elif GUESSABLE in accepted:
+            findings.add("note", "guessable", finding.message, "This was accepted.", finding.count)
+        else:
+            raise HidingError(finding.message, finding.remedy, "guessable", finding.count)
+
+
+def _write(db: Backend, run: Run, format: str, draft: Path, path: Path, accepted: list[str]) -> Exported:
     findings, release = Findings(), released(db, run)
+    _require_unguessable(db, run, accepted, findings)
     keep_row_profits(db, run, release.layout)
     with scratch() as work:
         types = copy_release(db, release, work)
@@ -81,7 +104,7 @@ def _write(db: Backend, run: Run, format: str, draft: Path, path: Path) -> Expor
         raise HidingError(cause, "Sanitize again.", "exposed", len(exposed))
     now, sha256 = datetime.now(UTC).replace(tzinfo=None), sha256_of(draft)
     shown = os.fsencode(path.absolute()).decode(errors="replace")
-    record_export(db, Export(run.run_id, now, shown, format, expected, types, sha256))
+    record_export(db, Export(run.run_id, now, shown, format, expected, types, sha256, accepted))
     columns = handover.columns(list(types))
     if db.nested:
         message = "The handover is recorded in your open transaction."
@@ -102,6 +125,7 @@ def export(
     overwrite: bool = False,
     name: str | None = None,
     run_id: int | None = None,
+    accept: Sequence[str] = (),
 ) -> Exported:
     """Write a run's release as Parquet, CSV, SPMF text or a new DuckDB file.
 
@@ -109,8 +133,11 @@ def export(
     the format, and `.gz` compresses it. The file gets its name only after it has been read back, found equal
     to the release, and found to hide every secret. The run is then marked as handed over, so that later runs
     of its name repeat these rows exactly.
+
+    A release in which `audit` finds a secret guessable is refused, unless `accept` has "guessable" or the run
+    asked for no cover.
     """
-    db, path = backend_for(conn), as_path(to)
+    db, path, accepted = backend_for(conn), as_path(to), _accepted(accept)
     with db.transaction(Access.READ):
         require_not_database(db, path)
     format = _format(path, format)
@@ -122,4 +149,4 @@ def export(
         if not is_intact(db, run):
             raise HidingError(*changed_release(db, run), "release_changed")
         hand_over(db, run)
-        return _write(db, run, format, draft, path)
+        return _write(db, run, format, draft, path, accepted)

@@ -35,7 +35,7 @@ class _InOrder(click.Group):
 def cli() -> None:
     """Hide profitable bundles in DuckDB or PostgreSQL sales data before sharing it.
 
-    Exit 0 means success, 1 that something is exposed or a check failed, and 2 bad input.
+    Exit 0 means success, 1 that something is exposed or guessable or a check failed, and 2 bad input.
     """
 
 
@@ -211,7 +211,7 @@ def sanitize(db: str | None, scheduler: str | None, **given: Any) -> Answer:
 @options.run
 @verb
 def verify(db: str | None, **given: Any) -> Answer:
-    """Confirm by SQL alone that every secret is hidden."""
+    """Confirm by SQL alone that every secret is below the threshold."""
     with connect(db, "read") as conn:
         verdict = ppum_sql.verify(conn, **options.choice(conn, given))
     return Answer(verdict, lambda: views.verified(verdict), verdict.findings, verdict.ok)
@@ -219,8 +219,21 @@ def verify(db: str | None, **given: Any) -> Answer:
 
 @cli.command()
 @options.db
+@options.whose
+@options.run
+@verb
+def audit(db: str | None, **given: Any) -> Answer:
+    """Say whether a recipient could guess the secrets."""
+    with connect(db, "read") as conn:
+        found = ppum_sql.audit(conn, **options.choice(conn, given))
+    return Answer(found, lambda: views.audited(found), found.findings, found.ok)
+
+
+@cli.command()
+@options.db
 @option("--to", required=True, metavar="FILE", help="The file to write. Its extension gives the format.")
 @option("--format", metavar="NAME", help="parquet, csv, spmf or duckdb, if the extension does not say.")
+@option("--accept", multiple=True, metavar="CODE", help="Export despite this refusal: guessable.")
 @options.overwrite
 @options.whose
 @options.run

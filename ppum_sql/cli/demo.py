@@ -50,7 +50,7 @@ def run_demo(baskets: int, to: str | None, overwrite: bool) -> Answer:
             pattern.items: pattern.utility for pattern in ppum_sql.mine(db.conn, threshold, source=released)
         }
         after |= {items: status.utility for items, status in zip(secrets, result.sensitive, strict=True)}
-        verdict = ppum_sql.verify(db.conn)
+        verdict, audit = ppum_sql.verify(db.conn), ppum_sql.audit(db.conn)
         written = None if to is None else ppum_sql.report(db.conn, to, overwrite=overwrite)
 
     compared = [
@@ -73,6 +73,7 @@ def run_demo(baskets: int, to: str | None, overwrite: bool) -> Answer:
             (list(c.values()) for c in compared),
         )
         views.metrics(result)
+        views.say(f"Audit               {audit.verdict}")
         views.say("")
         views.conclusion(verdict)
         if written:
@@ -84,6 +85,6 @@ def run_demo(baskets: int, to: str | None, overwrite: bool) -> Answer:
         "threshold": threshold,
         "bundles": compared,
         "result": views.result_facts(result),
-        "ok": verdict.ok,
+        "ok": verdict.ok and audit.ok,
     }
-    return Answer(data, show, ok=verdict.ok)
+    return Answer(data, show, ok=verdict.ok and audit.ok)

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ppum_sql.cli.shell import printable, wrapped
+from ppum_sql.model.audit import Audit, figure
 
 if TYPE_CHECKING:
     from ppum_sql.api.export import Exported
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 
 _ROWS = 20
 _COLORS = {"error": "red", "warning": "yellow", "note": "cyan", "EXPOSED": "red", "hidden": "green"}
+_COLORS |= {"GUESSABLE": "red", "blends in": "green"}
 _RUN_FACTS = (
     "run_id name run_by created_at kind source_schema source_table release_schema release_table in_place strategy cover"
     " max_length release_rows handed_over undone purged"
@@ -91,6 +93,26 @@ def statuses(found: Sequence[Status]) -> None:
     )
 
 
+def secrets(audit: Audit, found: Sequence[Status] = ()) -> None:
+    """The secrets before and after. A run that has just `found` them in its release adds their utility."""
+    if not (shown := audit.worst_first()[:_ROWS]):
+        return
+    status = {s.pattern: s for s in found}
+    columns: dict[str, list[Any]] = {"Sensitive pattern": [s.pattern for s in shown]}
+    if any(s.utility != s.support for s in found):
+        columns["#Utility"] = [status[s.pattern].utility for s in shown]
+    if found:
+        columns["#Threshold"] = [status[s.pattern].threshold for s in shown]
+    columns["#Support"] = [f"{s.support_before:,} to {s.support_after:,}" for s in shown]
+    for name in {name for name, _, after in (s.strength for s in shown) if after is not None}:
+        columns[f"#{name.capitalize()}"] = [" to ".join(map(figure, s.strength[1:])) for s in shown]
+    columns["Status"] = [
+        "GUESSABLE" if s.guessable else "hidden" if found else "not judged" if s.limit else "blends in"
+        for s in shown
+    ]
+    table(list(columns), zip(*columns.values(), strict=True), len(audit.secrets))
+
+
 def loaded(result: Loaded) -> None:
     say(f"Loaded {result.rows:,} rows of {result.format} into {result.table}.", "green")
     table(["Column", "Type"], result.columns.items())
@@ -138,14 +160,16 @@ def result_facts(result: Result) -> dict[str, Any]:
 
 
 def metrics(result: Result) -> None:
-    for line in str(replace(result, table="", findings=[])).splitlines()[1:]:
+    for line in str(replace(result, table="", findings=[], audit=None)).splitlines()[1:]:
         say(line.strip())
 
 
 def sanitized(result: Result) -> None:
     title = "Dry run, nothing written" if result.run_id is None else f"Run {result.run_id}, committed"
-    say(f"{title}: {result.table}", "green")
-    statuses(result.sensitive)
+    is_sound = result.audit is None or result.audit.ok
+    say(f"{title}: {result.table}", "green" if is_sound else "yellow")
+    if result.audit is not None:
+        secrets(result.audit, result.sensitive)
     if result.run_id is None and result.edits:
         has_pos = result.edits[0].pos is not None
         rows = [
@@ -158,13 +182,32 @@ def sanitized(result: Result) -> None:
             len(result.edits),
         )
     metrics(result)
+    if result.audit is not None:
+        say(f"Audit               {result.audit.verdict}", None if is_sound else "red")
     findings(result.findings)
+
+
+def audited(audit: Audit) -> None:
+    say(f"The release of run {audit.run_id}, as a recipient would see it:")
+    secrets(audit)
+    for secret in audit.worst_first()[:_ROWS]:
+        for reason in secret.reasons:
+            say(f"{secret.pattern} stands out by {reason}.")
+    for finding in audit.findings:
+        if finding.code == "guessable":
+            say(finding.remedy)
+        else:
+            findings([finding])
+    color = "red" if not audit.ok else "green" if audit.is_complete else "yellow"
+    say(f"Audit: {audit.verdict}.", color)
 
 
 def verified(verdict: Verdict) -> None:
     say(f"{verdict.target}, against run {verdict.run_id}:")
     statuses(verdict.sensitive)
     conclusion(verdict)
+    if verdict.ok:
+        say("Whether a recipient could still guess one is for `audit` to say.")
 
 
 def conclusion(verdict: Verdict) -> None:
@@ -173,7 +216,7 @@ def conclusion(verdict: Verdict) -> None:
         say("Verification failed.", "red")
     else:
         say(
-            f"Verified: every secret is hidden{', and the content is intact' if verdict.intact else ''}.",
+            f"Verified: every secret is below the threshold{', and the content is intact' * bool(verdict.intact)}.",
             "green",
         )
 
@@ -181,7 +224,7 @@ def conclusion(verdict: Verdict) -> None:
 def exported(result: Exported) -> None:
     say(f"Exported {result.rows:,} rows of run {result.run_id} to {result.path}.", "green")
     say(f"Columns: {', '.join(result.columns)}")
-    say("Read back and verified: the content is intact, and every secret is hidden.")
+    say("Read back and verified: the content is intact, and every secret is below the threshold.")
     say(f"SHA-256 {result.sha256}")
     findings(result.findings)
 

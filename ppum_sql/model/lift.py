@@ -41,10 +41,16 @@ class Rules(NamedTuple):
         item[entries], rest[entries] = count(parts.take(first))[inverse].reshape(2, -1)
         return cls(itemsets.offsets, itemsets.support, item, rest, baskets)
 
+    def _chance(self) -> Floats:
+        return np.maximum.reduceat(self.item * self.rest.astype(np.float64), self.offsets[:-1])
+
+    def expected(self) -> Floats:
+        """The support at which each itemset would have a lift of 1."""
+        return self._chance() / max(self.baskets, 1)
+
     def lifts(self) -> Floats:
         """NaN for a single item."""
-        chance = np.maximum.reduceat(self.item * self.rest.astype(np.float64), self.offsets[:-1])
-        lifts = self.support * float(self.baskets) / np.maximum(chance, 1)
+        lifts = self.support * float(self.baskets) / np.maximum(self._chance(), 1)
         return np.where(np.diff(self.offsets) > 1, lifts, np.nan)
 
     def exact(self, index: int) -> Fraction:
@@ -55,3 +61,16 @@ class Rules(NamedTuple):
 
     def above(self, limit: Fraction) -> list[int]:
         return [index for index in range(len(self.support)) if self.exact(index) > limit]
+
+
+def sides(sequences: PatternSet) -> tuple[PatternSet, PatternSet]:
+    """The two sides of each sequence's rule: all but its last item, and that item. None may be a single item."""
+    is_last = np.zeros(len(sequences.items), np.bool_)
+    is_last[sequences.offsets[1:] - 1] = True
+    offsets, ends = offsets_of(sequences.lengths - 1), sequences.items[is_last]
+    return (
+        sequences._replace(
+            offsets=offsets, items=sequences.items[~is_last], elements=sequences.elements[~is_last]
+        ),
+        sequences._replace(offsets=np.arange(len(ends) + 1), items=ends, elements=np.zeros_like(ends)),
+    )

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any, NamedTuple
 
+from ppum_sql.model.audit import Audit
 from ppum_sql.model.findings import Finding
 
 Number = int | Decimal
@@ -55,6 +56,7 @@ class Result:
     edits: list[Edit] = field(repr=False)
     findings: list[Finding]
     committed: bool
+    audit: Audit | None = field(default=None, repr=False)  # None for the repeat of a run that was purged
 
     @property
     def gap(self) -> int:
@@ -74,6 +76,7 @@ class Result:
                 f" {self.lower_bound:,} unavoidable; {self.new:,} new{scope})",
                 f"  Modification Ratio  {self.modification_ratio:.4%} ({self.rows_updated:,} rows lowered,"
                 f" {self.rows_deleted:,} deleted)",
+                *(f"  {line}" for line in ([] if self.audit is None else str(self.audit).splitlines())),
                 *(f"  {finding}" for finding in self.findings),
             ]
         )

@@ -16,7 +16,7 @@ from ppum_sql.source.spellings import other_spellings
 NAMED_SUPERSETS = 100
 
 
-def _insert(db: Backend, table: str, run_id: int, **columns: Staged) -> None:
+def insert_rows(db: Backend, table: str, run_id: int, **columns: Staged) -> None:
     if len(next(iter(columns.values()))):
         names, staged = joined(map(ident, columns)), db.stage(**columns)
         db.execute(
@@ -53,7 +53,7 @@ def _record_patterns(
     named = np.ones(every.size, np.bool_)
     named[n : n + plan.others.size] = plan.others_after < effects.search.threshold
     named[n + best] = True
-    _insert(db, "patterns", run_id, **{name: values[~named] for name, values in figures.items()})
+    insert_rows(db, "patterns", run_id, **{name: values[~named] for name, values in figures.items()})
     chosen = every.take(named)
     texts = items.describe(chosen)
     staged = db.stage(
@@ -63,8 +63,8 @@ def _record_patterns(
     )
     entries = staged_entries(db, chosen, ids[named])
     db.execute(db.sql("runs.insert_named_patterns", run_id=trusted(run_id), patterns=staged, entries=entries))
-    _insert(db, "supersets", run_id, pattern_id=pairs[:, 0] + 1, superset_id=pairs[:, 1] + n + 1)
-    _insert(
+    insert_rows(db, "supersets", run_id, pattern_id=pairs[:, 0] + 1, superset_id=pairs[:, 1] + n + 1)
+    insert_rows(
         db,
         "secrets",
         run_id,
@@ -79,7 +79,7 @@ def _record_patterns(
 
 def record_effects(db: Backend, run_id: int, items: Items, edited_lines: Sql, effects: Effects) -> None:
     layout, labels, null = items.layout, items.labels(db), trusted("NULL")
-    _insert(
+    insert_rows(
         db,
         "items",
         run_id,
@@ -91,7 +91,7 @@ def record_effects(db: Backend, run_id: int, items: Items, edited_lines: Sql, ef
         utility_before=items.utility,
     )
     spellings = other_spellings(db, layout, items.texts)
-    _insert(db, "spellings", run_id, spelling=list(spellings), item=list(spellings.values()))
+    insert_rows(db, "spellings", run_id, spelling=list(spellings), item=list(spellings.values()))
     _record_patterns(db, run_id, items, labels, effects)
     db.execute(
         db.sql(

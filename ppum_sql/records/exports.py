@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -31,10 +32,11 @@ class Export:
     content: Content
     types: dict[str, str]
     sha256: str
+    accepted: Sequence[str] = ()  # the codes of the findings that the user took on
 
 
 def record_export(db: Backend, export: Export) -> None:
-    encoding = json.dumps({"types": export.types, "sha256": export.sha256})
+    encoding = json.dumps({"types": export.types, "sha256": export.sha256, "accepted": export.accepted})
     db.execute(db.sql("runs.insert_export", **vars(export), **export.content._asdict(), encoding=encoding))
 
 

@@ -23,6 +23,7 @@ from ppum_sql.source.catalog import Relation
 
 _SECRET_TABLES = ("items", "spellings", "patterns", "secrets", "supersets", "edits", "exports", "row_profits")
 _OUTLIVE_A_PURGE = ("name", "run_by", "continues")
+_AUDIT_TABLES = ("audits", "signs", "look_alikes")
 
 
 @dataclass(frozen=True)
@@ -262,7 +263,7 @@ def insert(db: Backend, run: Run) -> None:
 
 def forget(db: Backend, run: Run) -> None:
     """Delete a run's secrets. Its row stays, as do the keys of the baskets that it handed over."""
-    for table in _SECRET_TABLES:
+    for table in (*_SECRET_TABLES, *_AUDIT_TABLES):
         db.execute(db.sql("runs.forget", table=ident(table), run_id=run.run_id))
     source = json.dumps(asdict(replace(run.source, where=None, default_profit=None)))
     db.execute(db.sql("runs.mark_purged", run_id=run.run_id, source=source))

@@ -20,6 +20,7 @@ from ppum_sql.model.threshold import Threshold
 from ppum_sql.records import schema
 from ppum_sql.records.row_profits import FIRST_VERSION, RowProfits, are_stored, store_profits
 from ppum_sql.records.runs import Run, sensitive_patterns
+from ppum_sql.release.rows import released
 from ppum_sql.source import catalog
 from ppum_sql.source.items import Items
 from ppum_sql.source.layout import Layout, stored_layout
@@ -98,6 +99,12 @@ def _surveyed(db: Backend, layout: Layout, profits: dict[str, str]) -> Items:
     items = survey(db, layout, findings, profits)
     findings.raise_errors()
     return items
+
+
+def surveyed_release(db: Backend, run: Run, secrets: Secrets) -> Items:
+    """The release of a run, if it has any per-row profits, as every release of format version 1 does."""
+    layout = in_own_order(db, released(db, run).layout, secrets.order)
+    return _surveyed(db, respelled(db, layout, secrets.spellings), secrets.profits)
 
 
 def keep_row_profits(db: Backend, run: Run, layout: Layout) -> None:

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from importlib.metadata import version
+from itertools import zip_longest
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from ppum_sql.model.audit import Audit, LookAlike, Sign, figure
 from ppum_sql.model.findings import Finding
 from ppum_sql.records.exports import Export
 from ppum_sql.records.runs import Run
 from ppum_sql.records.summary import Bin, Record
-from ppum_sql.reporting.chart import spread_chart
+from ppum_sql.reporting.chart import crowd_chart, spread_chart
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,9 @@ class Facts:
 
     run: Run
     problems: list[Finding]
+    audit: Audit | None  # None if the run stored none, and its release is gone
+    look_alikes: Sequence[LookAlike]
+    accepted: bool  # an export has taken on that secrets are guessable
     replaced_by: int | None
     metrics: Record
     secrets: list[Record]
@@ -51,8 +57,18 @@ def render(facts: Facts) -> str:
     templates.filters["count"] = lambda value: f"{value:,.10g}"
     templates.filters["percent"] = _percent
     templates.filters["width"] = lambda value, whole: f"{min(max(value / (whole or 1), 0), 1):.2%}"
+    templates.filters["figure"] = figure
+    audited = [] if facts.audit is None else facts.audit.worst_first()
+    order = {secret.pattern: n for n, secret in enumerate(audited)}
+    secrets = sorted(facts.secrets, key=lambda row: order.get(row["pattern"], not row["was_high"]))
+    points = [alike for alike in facts.look_alikes if alike.strength is not None]
     return templates.get_template("report.html").render(
         vars(facts),
+        secrets=[
+            row | {"audit": a, "number": n} for n, (row, a) in enumerate(zip_longest(secrets, audited), 1)
+        ],
+        signs=[sign for sign in Sign if any(sign in secret.places for secret in audited)],
+        crowd=crowd_chart(points, audited, run.kind.shape) if points else None,
         measure=measure,
         noun=run.kind.shape,
         chart=spread_chart(facts.spread, measure) if facts.spread else None,

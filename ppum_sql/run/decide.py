@@ -66,6 +66,16 @@ def _high_and_secrets(
         return search, high, _best(job.secrets, high, spared, findings)
 
 
+def chosen_secrets(db: Backend, job: Job) -> PatternSet:
+    """The secrets, as measured in the source. Those of a rule have to be mined."""
+    if isinstance(job.secrets, PatternSet):
+        return measured(db, job.items, job.items.layout, job.secrets)
+    from ppum_sql.mining.table import TableMiner
+
+    miner = TableMiner(TableReader(db, job.items), job.options.kind, job.options.client)
+    return _high_and_secrets(db, job, miner, Findings())[2]
+
+
 def decide(db: Backend, job: Job, findings: Findings) -> Decision:
     from ppum_sql.hiding.planner import plan  # these import numba, which bad input need not wait for
     from ppum_sql.mining.table import TableMiner

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 
 from ppum_sql.backends import Backend
 from ppum_sql.model.arrays import PatternSet
+from ppum_sql.model.audit import Audit
 from ppum_sql.model.findings import Findings
 from ppum_sql.model.plan import Effects
 from ppum_sql.model.result import Result
@@ -16,6 +17,7 @@ from ppum_sql.records.effects import record_effects
 from ppum_sql.release.edits import Edits, not_as_planned
 from ppum_sql.release.exposure import exposure, secrets_of
 from ppum_sql.release.rows import digest
+from ppum_sql.run.audit import audit_of, warnings
 from ppum_sql.run.preflight import Job
 from ppum_sql.run.write import Written
 from ppum_sql.source import catalog
@@ -52,6 +54,8 @@ def repeated(db: Backend, job: Job, findings: Findings) -> Result | None:
     hidden = () if last.purged else tuple(exposure(db, job.target.parts, secrets_of(db, last)))
     message = f"Run {last.run_id} made this same call, and the rows have not changed since."
     findings.add("note", "already_sanitized", message, "Nothing was edited.")
+    audit = None if last.purged else audit_of(db, last).audit
+    findings += warnings(audit, last.cover) if audit is not None else []
     return Result(
         run_id=last.run_id if job.writes else None,
         table=catalog.sql_name(db, job.target),
@@ -66,6 +70,7 @@ def repeated(db: Backend, job: Job, findings: Findings) -> Result | None:
         max_length=last.max_length,
         sensitive=hidden,
         edits=[],
+        audit=audit,
         findings=list(findings),
         committed=job.writes and not db.nested,
     )
@@ -134,7 +139,9 @@ def _ratio(part: int, whole: int) -> float:
     return part / whole if whole else 0.0
 
 
-def result_of(db: Backend, job: Job, edits: Edits, effects: Effects, findings: Findings) -> Result:
+def result_of(
+    db: Backend, job: Job, edits: Edits, effects: Effects, audit: Audit, findings: Findings
+) -> Result:
     items, plan = job.items, effects.plan
     lost = int((plan.others_after < job.threshold).sum())
     exposed = int((effects.after.utility >= plan.threshold).sum())
@@ -152,6 +159,7 @@ def result_of(db: Backend, job: Job, edits: Edits, effects: Effects, findings: F
         max_length=effects.search.max_length,
         sensitive=tuple(statuses(items.describe(effects.after), effects.after, plan.threshold, items.places)),
         edits=edits.listed,
+        audit=audit,
         findings=list(findings),
         committed=job.writes and not db.nested,
     )

@@ -12,14 +12,17 @@ from ppum_sql.model.kind import Shape
 from ppum_sql.model.result import Result
 from ppum_sql.progress import stage
 from ppum_sql.records import schema
+from ppum_sql.records.audits import record_audit
+from ppum_sql.run.audit import audit_edits
 from ppum_sql.run.confirm import confirm
-from ppum_sql.run.decide import decide
+from ppum_sql.run.decide import chosen_secrets, decide
 from ppum_sql.run.options import Options
+from ppum_sql.run.popularity import note_popular
 from ppum_sql.run.preflight import Job, note_secrets, preflight
 from ppum_sql.run.record import record, repeated, result_of
 from ppum_sql.run.write import previewed, write
 from ppum_sql.source.layout import holds_sequences
-from ppum_sql.source.measure import measured
+from ppum_sql.source.measure import strengths
 
 
 def _carry_out(db: Backend, job: Job, findings: Findings) -> Result:
@@ -28,11 +31,14 @@ def _carry_out(db: Backend, job: Job, findings: Findings) -> Result:
     if earlier := repeated(db, job, findings):
         return earlier
     decision = decide(db, job, findings)
+    before = strengths(db, job.items, job.items.layout, decision.plan.sensitive).tolist()
     written = write(db, job, decision, findings) if job.writes else previewed(db, decision)
     effects = confirm(db, job, decision, written)
+    audit, look_alikes = audit_edits(db, job, written.whole, effects, before, findings)
     if job.writes:
         record(db, job, decision.edits, written, effects, findings)
-    return result_of(db, job, decision.edits, effects, findings)
+        record_audit(db, job.run_id, audit.secrets, look_alikes)
+    return result_of(db, job, decision.edits, effects, audit, findings)
 
 
 @restarting
@@ -64,10 +70,13 @@ def check(conn: object, given: Options) -> list[Finding]:
         del findings[so_far:]
         with stage("Checking"), db.transaction(Access.READ), ExitStack() as scope:
             job = preflight(db, options, False, findings, scope)
-            if job and (job.history.frozen or job.lasting.size or job.protect.size or options.table.editable):
+            if job is None:
+                return
+            secrets = chosen_secrets(db, job)
+            note_popular(db, job, secrets, findings)
+            if job.history.frozen or job.lasting.size or job.protect.size or options.table.editable:
                 _carry_out(db, job, findings)
-            elif job and isinstance(job.secrets, PatternSet):
-                secrets = measured(db, job.items, job.items.layout, job.secrets)
+            elif isinstance(job.secrets, PatternSet):
                 note_secrets(db, job.items, secrets, job.threshold, findings)
 
     try:

@@ -8,9 +8,9 @@ import numpy as np
 
 from ppum_sql.backends import Backend
 from ppum_sql.backends.text import Sql, trusted
-from ppum_sql.model.arrays import Int64s, PatternSet, offsets_of, owners
+from ppum_sql.model.arrays import Floats, Int64s, PatternSet, offsets_of, owners
 from ppum_sql.model.kind import Kind, Measure, Shape
-from ppum_sql.model.lift import Rules
+from ppum_sql.model.lift import Rules, sides
 from ppum_sql.model.result import Status, unscaled
 from ppum_sql.source.columns import ascending, equal, listed
 from ppum_sql.source.items import Items
@@ -98,3 +98,13 @@ def rules(db: Backend, items: Items, layout: Layout, itemsets: PatternSet) -> Ru
         return counted[0][itemsets.size :]
 
     return Rules.of(itemsets, count_baskets(db, layout), count)._replace(support=counted[0][: itemsets.size])
+
+
+def strengths(db: Backend, items: Items, layout: Layout, patterns: PatternSet) -> Floats:
+    """The lifts of itemsets, or the confidences of sequences, that carry their supports. NaN for a single item."""
+    found, is_long = np.full(patterns.size, np.nan), patterns.lengths > 1
+    if (long := patterns.take(is_long)).size and layout.kind.shape is Shape.SET:
+        found[is_long] = rules(db, items, layout, long).lifts()
+    elif long.size:
+        found[is_long] = long.support / np.maximum(measured(db, items, layout, sides(long)[0]).support, 1)
+    return found

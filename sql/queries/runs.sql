@@ -62,6 +62,15 @@ SELECT {run_id}, e.edit_id, ARRAY[{keys}], {pos}, e.code, {item}, e.old_text, e.
        e.scaled, e.group_qty, e.twin, e.removed, CASE WHEN e.origin_run = 0 THEN {run_id} ELSE e.origin_run END, e.origin_edit
 FROM {edits} AS e;
 
+-- name: insert_audits
+INSERT INTO ppum.audits
+SELECT {run_id}, pattern_id, limited_by, CAST(lift_before AS DOUBLE PRECISION), CAST(lift_after AS DOUBLE PRECISION),
+       CAST(confidence_before AS DOUBLE PRECISION), CAST(confidence_after AS DOUBLE PRECISION)
+FROM {staged} AS staged;
+
+-- name: insert_look_alikes
+INSERT INTO ppum.look_alikes SELECT {run_id}, support, CAST(strength AS DOUBLE PRECISION) FROM {staged} AS staged;
+
 -- name: sensitive_patterns
 SELECT pattern, items, elements FROM ppum.patterns WHERE run_id = {run_id} AND sensitive ORDER BY pattern_id ASC;
 

@@ -27,3 +27,14 @@ WITH others AS (
 )
 SELECT CAST(floor(height / width) AS INTEGER), width, count(*) FILTER (WHERE kept), count(*) FILTER (WHERE NOT kept)
 FROM others CROSS JOIN widths GROUP BY 1, 2 ORDER BY 1 ASC;
+
+-- name: audit
+SELECT pattern_id, pattern, limited_by, was_high, support_before, support_after,
+       lift_before, lift_after, confidence_before, confidence_after
+FROM ppum.exposure WHERE run_id = {run_id} ORDER BY pattern_id ASC;
+
+-- name: signs
+SELECT pattern_id, sign, place, reason FROM ppum.signs WHERE run_id = {run_id};
+
+-- name: look_alikes
+SELECT support, strength FROM ppum.look_alikes WHERE run_id = {run_id} ORDER BY support ASC, strength ASC;

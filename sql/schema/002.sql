@@ -18,3 +18,32 @@ CREATE TABLE ppum.run_options (
     -- JSON: the options that are set, by name. `listed` counts the secrets that are not mere supersets.
     options TEXT NOT NULL
 );
+
+-- The audit of each sensitive pattern. An itemset has lifts, a sequence confidences, and a single item neither.
+CREATE TABLE ppum.audits (
+    run_id BIGINT NOT NULL,
+    pattern_id INTEGER NOT NULL,
+    -- Why it was not judged by every sign, or NULL.
+    limited_by TEXT,
+    lift_before DOUBLE PRECISION,
+    lift_after DOUBLE PRECISION,
+    confidence_before DOUBLE PRECISION,
+    confidence_after DOUBLE PRECISION
+);
+
+-- Its place among the look-alikes by each sign that was measured.
+CREATE TABLE ppum.signs (
+    run_id BIGINT NOT NULL,
+    pattern_id INTEGER NOT NULL,
+    sign TEXT NOT NULL,
+    place BIGINT NOT NULL,
+    -- NULL unless it stands out by this sign.
+    reason TEXT
+);
+
+-- The innocent patterns just below the threshold. Strength is an itemset's lift or a sequence's confidence.
+CREATE TABLE ppum.look_alikes (
+    run_id BIGINT NOT NULL,
+    support BIGINT NOT NULL,
+    strength DOUBLE PRECISION
+);

@@ -3,6 +3,7 @@ import re
 
 import ppum_sql
 from ppum_sql.api.export import Exported
+from ppum_sql.model.audit import AuditedSecret
 from ppum_sql.model.result import Status
 from tests.docs.transcripts import ROOT
 
@@ -22,7 +23,7 @@ def _members(thing):
 
 def unknown_names(text):
     """What a page names in backticks or in a signature, and the package neither has nor accepts."""
-    known = NOT_OURS.union(PUBLIC, *map(_members, [*PUBLIC.values(), Status, Exported]))
+    known = NOT_OURS.union(PUBLIC, *map(_members, [*PUBLIC.values(), Status, Exported, AuditedSecret]))
     prose = re.sub(r"```.*?```", "", text, flags=re.DOTALL)
     spans = [re.sub(r"[(=].*", "", span) for span in re.findall(r"`([^`]+)`", prose)]
     named = [

@@ -58,6 +58,18 @@ def test_every_run_has_its_report(stored, tmp_path):
         assert secret in written.path.read_text()
 
 
+def test_the_releases_are_audited_without_a_migration(stored):
+    for run_id in (2, 3, 4, 5):
+        audit = ppum_sql.audit(stored.conn, run_id)
+        verified = ppum_sql.verify(stored.conn, run_id=run_id).sensitive
+        assert audit.ok
+        assert [(s.pattern, s.support_after) for s in audit.secrets] == [
+            (s.pattern, s.support) for s in verified
+        ]
+    assert stored.value("SELECT version FROM ppum.version") == 1
+    assert ppum_sql.export(stored.conn, "again.csv", run_id=2).rows
+
+
 def test_the_journals_undo(stored):
     for table in reversed(IN_PLACE):
         assert stored.bag(table) != Counter(paper.WITHOUT_E)

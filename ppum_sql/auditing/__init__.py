@@ -1,0 +1,1 @@
+"""Could a recipient pick the secrets out? Arrays in, verdicts out."""

@@ -1,0 +1,60 @@
+"""Whether secrets stand out in one list of patterns, best score first. A tie counts as ahead."""
+
+from __future__ import annotations
+
+from math import exp, lgamma
+
+import numpy as np
+
+from ppum_sql.auditing import tuning
+from ppum_sql.model.arrays import Bools, Floats, Int64s
+
+
+def _reaching(scores: Floats, levels: Floats) -> Int64s:
+    return len(scores) - np.sort(scores).searchsorted(levels)
+
+
+def places(secrets: Floats, others: Floats) -> Int64s:
+    """Each secret's place, from 1, among the others alone."""
+    return 1 + _reaching(others, secrets)
+
+
+def _log_choose(n: int, k: int) -> float:
+    return lgamma(n + 1) - lgamma(k + 1) - lgamma(n - k + 1)
+
+
+def log_chance(hits: int, top: int, secrets: int, length: int) -> float:
+    """How likely a shuffled list has at least `hits` of its secrets in the first `top` places, or a little more.
+
+    The terms of this hypergeometric tail fall by a ratio that only shrinks, so a geometric series bounds it.
+    """
+    rest = length - secrets - (top - hits)  # the others that are not in the top
+    ratio = (secrets - hits) * (top - hits) / ((hits + 1) * (rest + 1))
+    if ratio >= 1:
+        return 0.0
+    exactly = (
+        _log_choose(secrets, hits) + _log_choose(length - secrets, top - hits) - _log_choose(length, top)
+    )
+    return exactly - float(np.log1p(-ratio))
+
+
+def crowding(secrets: Floats, others: Floats, least: float, chance: float = tuning.CHANCE) -> Bools:
+    """The secrets in the top of the list that chance explains least, if it is mostly theirs and scores `least`."""
+    levels = np.unique(secrets[secrets >= least])
+    hits = _reaching(secrets, levels)
+    tops = hits + _reaching(others, levels)
+    length = len(secrets) + len(others)
+    options = [
+        (log_chance(int(hit), int(top), len(secrets), length), level)
+        for level, hit, top in zip(levels, hits, tops, strict=True)
+        if hit >= tuning.HIT_RATE * top
+    ]
+    if not options or exp(min(options)[0]) > chance:
+        return np.zeros(len(secrets), np.bool_)
+    return secrets >= float(min(options)[1])
+
+
+def alone(secrets: Floats, others: Floats, least: float) -> Bools:
+    """The secrets that are far ahead of all but the very first of the others."""
+    rival = np.sort(others)[-tuning.RIVAL :].min(initial=np.inf)
+    return np.greater_equal(secrets, max(tuning.MARGIN * rival, least))

@@ -1,0 +1,73 @@
+"""From one set of baskets, a whole release or a part of it, to a verdict on each secret."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ppum_sql.auditing import standing, tuning
+from ppum_sql.auditing.figures import figures
+from ppum_sql.auditing.look_alikes import Sight
+from ppum_sql.auditing.signs import place_sign, scores
+from ppum_sql.model.arrays import Bools, Floats, PatternSet
+from ppum_sql.model.audit import Limit, LookAlike, Sign
+
+_STRENGTHS = (Sign.LIFT, Sign.CONFIDENCE)
+_NAMES = {sign: f"its {sign}" for sign in Sign} | {Sign.HOLE: "a hole", Sign.SHORTFALL: "a shortfall"}
+
+
+@dataclass
+class Verdict:
+    limit: Limit | None
+    places: dict[Sign, int] = field(default_factory=dict)
+    reasons: dict[Sign, str] = field(default_factory=dict)
+
+
+def _by_place(secrets: Floats, others: Floats, cover: int) -> Bools:
+    """Cover draws a place at random, so that some secrets come first by chance; unless there is next to none."""
+    drawn_among = others[: tuning.PLACES_PER_SECRET * len(secrets)]
+    chance = 1.0 if cover * tuning.HIT_RATE < 1 else tuning.CHANCE
+    return standing.crowding(secrets, drawn_among, drawn_among.min(initial=np.inf), chance)
+
+
+def _by_score(secrets: Floats, others: Floats, least: float, listed: Bools) -> Bools:
+    """A secret that is not `listed` lies deeper than all its look-alikes, and is seen only if it stands alone."""
+    out = standing.alone(secrets, others, least)
+    out[listed] |= standing.crowding(secrets[listed], others, least)
+    return out
+
+
+def judge(sight: Sight, edited: Bools, cover: int) -> tuple[list[Verdict], list[LookAlike]]:
+    """A secret that was never `edited` bears no mark, and can stand out only by how strong it is."""
+    kind, near, is_long = sight.kind, sight.neighbours, sight.secrets.lengths > 1
+    if near is None:
+        return [Verdict(Limit.OVER_BUDGET) for _ in is_long], []
+    enough = near.look_alikes.size >= tuning.LOOK_ALIKES_TO_JUDGE
+    limit = None if enough and sight.n_baskets >= tuning.BASKETS_TO_JUDGE else Limit.SMALL_TABLE
+    limit = limit or (None if sight.baskets else Limit.OVER_BUDGET)
+    verdicts = [Verdict(limit if long else Limit.SINGLE_ITEM) for long in is_long]
+    if limit is Limit.SMALL_TABLE or not is_long.any():
+        return verdicts, []
+
+    secrets, edited = sight.secrets.take(is_long), edited[is_long]
+    patterns, count = PatternSet.join([secrets, near.look_alikes]), secrets.size
+    found = sight.baskets and figures(kind.shape, sight.baskets, sight.n_baskets, patterns)
+    listed = secrets.utility >= near.look_alikes.utility[-1]
+    for scored in scores(sight, patterns, near.high, found):
+        own, others = np.split(scored.values, [count])
+        out, tested = np.zeros(count, np.bool_), edited | (scored.sign in _STRENGTHS)
+        if scored.sign is place_sign(kind):
+            out[tested] = _by_place(own[tested], others, cover)
+        else:
+            out[tested] = _by_score(own[tested], others, scored.least, listed[tested])
+        places = standing.places(own, others).tolist()
+        for n, index in enumerate(np.flatnonzero(is_long)):
+            verdicts[index].places[scored.sign] = places[n]
+            if out[n]:
+                ahead = f"{places[n] - 1 or 'none'} of {near.look_alikes.size:,} look-alikes"
+                verdicts[index].reasons[scored.sign] = (
+                    f"{_NAMES[scored.sign]}: {scored.meaning(n)} ({ahead} ahead)"
+                )
+    strengths = found.strength[count:].tolist() if found else [None] * near.look_alikes.size
+    return verdicts, list(map(LookAlike, near.look_alikes.support.tolist(), strengths))

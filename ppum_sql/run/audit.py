@@ -1,0 +1,179 @@
+"""Looking at edited rows as their recipient will: within a run, or later for one that stored no audit."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import compress
+from math import isnan
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ppum_sql.auditing.conclusion import GUESSABLE, Method, concluded
+from ppum_sql.auditing.look_alikes import Neighbours, Sight, floor_of, neighbours
+from ppum_sql.auditing.tuning import BASKETS_TO_JUDGE
+from ppum_sql.backends import Backend
+from ppum_sql.errors import BudgetError
+from ppum_sql.model.arrays import Baskets, Bools, PatternSet
+from ppum_sql.model.audit import Audit, AuditedSecret, LookAlike
+from ppum_sql.model.findings import Finding, Findings
+from ppum_sql.model.kind import Shape
+from ppum_sql.model.plan import Effects
+from ppum_sql.model.search import Search
+from ppum_sql.progress import stage
+from ppum_sql.records.audits import stored_audit
+from ppum_sql.records.runs import Run, on_source
+from ppum_sql.records.summary import records
+from ppum_sql.release.exposure import secrets_of, surveyed_release
+from ppum_sql.run.preflight import Job
+from ppum_sql.source import catalog
+from ppum_sql.source.items import Items
+from ppum_sql.source.layout import Layout
+from ppum_sql.source.measure import measured, strengths
+from ppum_sql.source.reader import TableReader
+
+_BYTES_PER_ROW = {Shape.SET: 24, Shape.SEQUENCE: 96}  # to read the rows and measure patterns in them
+
+
+class Audited(NamedTuple):
+    audit: Audit
+    look_alikes: Sequence[LookAlike]
+
+
+@dataclass(frozen=True)
+class _Subject:
+    """Some rows, and what is known of the secrets in them."""
+
+    items: Items
+    layout: Layout
+    search: Search  # at these rows' own threshold
+    secrets: PatternSet  # as measured in them
+    edited: Bools
+    about_high: int
+    client: Any = None
+
+
+class _Before(NamedTuple):
+    pattern: str
+    was_high: bool
+    support: int
+    strength: float
+
+
+def _sight(db: Backend, subject: _Subject) -> Sight:
+    """Read the rows once if they fit in memory with a search. Otherwise search partitions, and read fewer."""
+    from ppum_sql.mining.assemble import (
+        assemble,  # these import numba, which a stored audit need not wait for
+    )
+    from ppum_sql.mining.search import algorithm_for, search
+    from ppum_sql.mining.table import TableMiner
+
+    query, secrets, kind = subject.search, subject.secrets, subject.search.kind
+    reader = TableReader(db, subject.items, subject.layout)
+    count, none = reader.baskets(), PatternSet.of([])
+    if count < BASKETS_TO_JUDGE or not (secrets.lengths > 1).any():
+        return Sight(kind, count, secrets, Neighbours(none, none), None)
+
+    def read(chosen: Bools, bytes_per_row: int) -> Baskets | None:
+        chosen[secrets.items] = True
+        fits = int(reader.item_rows[chosen].sum()) * bytes_per_row <= query.budget.memory
+        return assemble(reader.rows(chosen), len(chosen), kind) if fits else None
+
+    needed = _BYTES_PER_ROW[kind.shape]
+    baskets = read(reader.candidates(floor_of(query.threshold)), needed + algorithm_for(kind).bytes_per_row)
+    try:
+        near = neighbours(
+            partial(search, baskets) if baskets else TableMiner(reader, kind, subject.client),
+            query,
+            secrets,
+            subject.about_high,
+        )
+    except BudgetError:
+        return Sight(kind, count, secrets, None, None)
+    involved = np.bincount(near.look_alikes.items, minlength=len(reader.item_rows)) > 0
+    return Sight(kind, count, secrets, near, baskets or read(involved, needed))
+
+
+def _judged(
+    db: Backend, subject: _Subject, before: Sequence[_Before], cover: int
+) -> tuple[list[AuditedSecret], list[LookAlike]]:
+    from ppum_sql.auditing.verdicts import judge
+
+    with stage("Looking at the release as a recipient"):
+        verdicts, look_alikes = judge(_sight(db, subject), subject.edited, cover)
+    name = "lift" if subject.search.kind.shape is Shape.SET else "confidence"
+    after = strengths(db, subject.items, subject.layout, subject.secrets).tolist()
+    secrets = [
+        AuditedSecret(
+            was.pattern,
+            bool(verdict.reasons),
+            tuple(verdict.reasons.values()),
+            tuple(verdict.reasons),
+            verdict.places,
+            verdict.limit,
+            was.was_high,
+            was.support,
+            support,
+            **{f"{name}_{when}": x for when, x in (("before", was.strength), ("after", now)) if not isnan(x)},
+        )
+        for was, verdict, support, now in zip(
+            before, verdicts, subject.secrets.support.tolist(), after, strict=True
+        )
+    ]
+    return secrets, look_alikes
+
+
+def audit_edits(
+    db: Backend, job: Job, edited: Layout, effects: Effects, strengths_before: list[float], findings: Findings
+) -> Audited:
+    """The audit of a run in progress. What should stop a careful user joins its `findings`."""
+    options, plan, was = job.options, effects.plan, effects.plan.sensitive
+    earlier = on_source(job.runs, catalog.identity(db, job.items.layout.table))
+    is_edited = (effects.after.utility != was.utility) | any(run.in_effect for run in earlier)
+    search = Search(options.kind, plan.threshold, effects.search.max_length, budget=options.budget)
+    high = int((plan.others_after >= plan.threshold).sum()) + effects.new.size
+    subject = _Subject(job.items, edited, search, effects.after, is_edited, high, options.client)
+    columns = (was.utility >= job.threshold).tolist(), was.support.tolist(), strengths_before
+    before = list(map(_Before, job.items.describe(was), *columns))
+    method = Method(options.kind, options.strategy, options.cover, options.in_place)
+    secrets, look_alikes = _judged(db, subject, before, options.cover)
+    audit = concluded(job.run_id if job.writes else None, secrets, len(look_alikes), method)
+    findings += warnings(audit, options.cover)
+    return Audited(audit, look_alikes)
+
+
+def warnings(audit: Audit, cover: int) -> list[Finding]:
+    """Whoever asks for no cover has chosen to be guessable."""
+    return [f for f in audit.findings if f.severity == "warning" and (cover or f.code != GUESSABLE)]
+
+
+def audit_of(db: Backend, run: Run) -> Audited:
+    """What the run stored. One of format version 1 stored no audit, so its release must be intact."""
+    method = Method(run.kind, run.strategy, run.cover, run.in_place)
+    secrets, look_alikes = stored_audit(db, run.run_id) if run.options is not None else _afresh(db, run)
+    return Audited(concluded(run.run_id, secrets, len(look_alikes), method), look_alikes)
+
+
+def _afresh(db: Backend, run: Run) -> tuple[list[AuditedSecret], list[LookAlike]]:
+    rows, known = records(db, run, "secrets"), secrets_of(db, run)
+    items = surveyed_release(db, run, known)
+    patterns, present = known.coded(items)
+    least = -(-run.threshold_after * 10**items.places // 10**run.places)
+    is_edited = np.array([r["utility_before"] != r["utility_after"] or run.in_place for r in rows], np.bool_)
+    subject = _Subject(
+        items,
+        items.layout,
+        Search(run.kind, least, run.max_length),
+        measured(db, items, items.layout, patterns.take(present)),
+        is_edited[present],
+        records(db, run, "metrics")[0]["others_high"],
+    )
+    before = [_Before(r["pattern"], r["was_high"], r["support_before"], np.nan) for r in rows]
+    judged, look_alikes = _judged(db, subject, list(compress(before, present)), run.cover)
+    secrets = [  # one of whose items the release has no trace cannot be guessed from it
+        judged.pop(0) if is_there else AuditedSecret(was.pattern, False, (), (), {}, None, *was[1:3], 0)
+        for was, is_there in zip(before, present, strict=True)
+    ]
+    return secrets, look_alikes
