@@ -86,9 +86,9 @@ def script(path: Path) -> list[Sql]:
 
 @cache
 def templates(engine: str, topic: str) -> dict[str, str]:
-    """The `-- name:` blocks of `sql/queries/<topic>.sql`, overridden by `sql/<engine>/<topic>.sql`."""
+    """The `-- name:` blocks of `<topic>.sql` under `sql/queries`, overridden by `sql/<engine>/<topic>.sql`."""
     found: dict[str, str] = {}
-    for path in (SQL_HOME / "queries" / f"{topic}.sql", SQL_HOME / engine / f"{topic}.sql"):
+    for path in (*SQL_HOME.glob(f"queries/**/{topic}.sql"), SQL_HOME / engine / f"{topic}.sql"):
         if path.is_file():
             _, *blocks = re.split(r"^-- name: (\w+)\n", path.read_text("utf-8"), flags=re.MULTILINE)
             found |= {
