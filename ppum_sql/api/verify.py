@@ -22,7 +22,7 @@ from ppum_sql.records.exports import Content, Export, all_exports
 from ppum_sql.records.runs import Run, all_runs, get_run, named, numbered, on_source
 from ppum_sql.records.summary import records
 from ppum_sql.release.exposure import exposure, secrets_of
-from ppum_sql.release.rows import Released, is_intact, released
+from ppum_sql.release.rows import Released, changed_table, is_intact, released
 from ppum_sql.source import catalog
 from ppum_sql.source.transfer import copy_out, typed
 
@@ -66,7 +66,7 @@ def successor(db: Backend, run: Run) -> Run | None:
 
 def changed_release(db: Backend, run: Run) -> tuple[str, str]:
     """The cause and the remedy, for a release that is not intact."""
-    cause = f"The table {run.release_table!r} no longer holds the rows that run {run.run_id} left in it."
+    cause = f"The table {changed_table(db, run)!r} no longer holds the rows that run {run.run_id} left in it."
     later = successor(db, run)
     return cause, f"Run {later.run_id} has replaced them." if later else "Sanitize again."
 

@@ -48,7 +48,7 @@ class Spmf(Handover):
             cause = f"SPMF text holds quantity × profit, and the profit column {profit!r} is not released."
             remedy = f"Export to Parquet or CSV, or sanitize again with that column in {option('keep')}."
             raise PpumError(cause, remedy, "profit_withheld")
-        source = replace(with_table(self.secrets.source, OUTGOING), where=None)
+        source = replace(with_table(self.secrets.source, OUTGOING), where=None, derive=None, line_number=None)
         source = replace(source, keep=(*source.keep, *source.scale), scale=())  # either may be text by now
         layout = in_own_order(work, layout_of(work, source, self.secrets.kind), self.secrets.order)
         items = survey(work, layout, findings, self.secrets.profits)

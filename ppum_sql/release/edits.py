@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
@@ -21,7 +20,7 @@ from ppum_sql.model.result import Edit, Number
 from ppum_sql.release.scaled_columns import Lowered, in_proportion, spelled
 from ppum_sql.release.working_copy import WorkingCopy
 from ppum_sql.source.columns import Column, equal, listed
-from ppum_sql.source.fixed_point import WIDE
+from ppum_sql.source.fixed_point import WIDE, declared_places
 from ppum_sql.source.layout import Layout
 from ppum_sql.source.survey import used_places
 
@@ -100,10 +99,8 @@ def _scaled_values(
             for k, row in enumerate(numbers)
             if quantities[k][1] and (value := row[n]) is not None
         }
-        declared = re.search(r",(\d+)\)$", column.base)
-        places = (
-            int(declared[1]) if declared else 2 if column.base == "money" else used_places(db, layout, column)
-        )
+        declared = declared_places(column)
+        places = used_places(db, layout, column) if declared is None else declared
         results = dict(zip(lowered, in_proportion(column, places, list(lowered.values())), strict=True))
         for k, row in enumerate(rows):
             values[k][column.name] = spelled(results[k], row[n]) if k in results else row[n]

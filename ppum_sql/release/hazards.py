@@ -57,22 +57,34 @@ _HAZARDS = (
 
 def find_hazards(db: Backend, layout: Layout, in_place: bool, findings: Findings) -> None:
     found = db.all(catalog.about(db, "catalog.hazards", layout.table))
+    for link in layout.links:  # of which rows are only ever updated
+        codes = ("row_security", "no_replica_identity", "trigger") if link.formulas else ("row_security",)
+        found += [row for row in db.all(catalog.about(db, "catalog.hazards", link.table)) if row[0] in codes]
     for hazard in _HAZARDS:
         names = sorted(repr(name) for code, name in found if code == hazard.code)
         if names and (in_place or hazard.code == "row_security"):
             findings.append(replace(hazard, message=hazard.message.format(some(names)), count=len(names)))
-    if in_place and not layout.table.is_table:
-        findings.add("error", "not_editable", f"{str(layout.table)!r} is not a table.", _USE_A_RELEASE)
+    for table in (layout.table, *(link.table for link in layout.links if link.formulas)):
+        if in_place and not table.is_table:
+            findings.add("error", "not_editable", f"{str(table)!r} is not a table.", _USE_A_RELEASE)
     if in_place and layout.qty and layout.qty.generated:
         findings.add(
             "error", "not_editable", f"The quantity {layout.qty.name!r} is generated.", _USE_A_RELEASE
         )
 
 
-def find_obstacles(db: Backend, target: Relation, in_place: bool, findings: Findings) -> None:
+def find_obstacles(
+    db: Backend, target: Relation, related: Sequence[Relation], in_place: bool, findings: Findings
+) -> None:
     """What would stop this role from writing a run, and where else the run's secrets would go."""
-    query = db.sql("catalog.missing_privileges", schema=target.schema, name=target.name, in_place=in_place)
-    if lacking := [privilege for (privilege,) in db.all(query)]:
+    needs = [(target, ["UPDATE", "DELETE", "INSERT"]), *((table, ["UPDATE"]) for table in related)]
+    queries = (
+        db.sql(
+            "catalog.missing_privileges", schema=table.schema, name=table.name, in_place=in_place, edits=edits
+        )
+        for table, edits in needs
+    )
+    if lacking := list(dict.fromkeys(privilege for query in queries for (privilege,) in db.all(query))):
         remedy = f"Grant that, or connect as another role. With {option('dry_run', True)}, SELECT is enough."
         findings.add(
             "error", "missing_privilege", f"This role lacks {'; '.join(lacking)}.", remedy, len(lacking)

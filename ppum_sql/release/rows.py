@@ -10,16 +10,16 @@ from ppum_sql.backends import Backend
 from ppum_sql.backends.text import Sql, joined, trusted
 from ppum_sql.errors import PpumError
 from ppum_sql.model.findings import Finding, Findings
+from ppum_sql.records.digests import digest_of
 from ppum_sql.records.outputs import Mark, write_table
 from ppum_sql.records.runs import Run
+from ppum_sql.release.related import changed_tables
 from ppum_sql.source import catalog
 from ppum_sql.source.catalog import Relation
-from ppum_sql.source.columns import Column, Family, ascending, fingerprint, listed, not_null
+from ppum_sql.source.columns import ascending, listed, not_null
 from ppum_sql.source.layout import Layout, stored_layout
 from ppum_sql.source.positions import is_counter
 from ppum_sql.source.survey import used_places
-
-_MAX_MIXED = 20  # each column nests the expression deeper
 
 
 @dataclass(frozen=True)
@@ -89,25 +89,9 @@ def write_release(
     return source.over(target)
 
 
-def row_hashes(db: Backend, layout: Layout, columns: Sequence[Column]) -> Sql:
-    """The layout's rows with `mixed`, a hash of some columns. Integers skip the far slower hashing of text."""
-    integers = [c for c in columns if c.family is Family.INTEGER][:_MAX_MIXED]
-    terms = [column.of() for column in integers]
-    rest = [c for c in columns if c not in integers and not c.prints_by_session]
-    if db.hashes_cheaply and len(rest) <= _MAX_MIXED:
-        terms += [db.sql("values.hash", text=db.sql("values.bytes", column=c.text(db))) for c in rest]
-    elif rest:
-        terms.append(db.sql("values.hash", text=fingerprint(db, rest)))
-    mixed = trusted(1)
-    for term in terms:
-        mixed = db.sql("release.mixed", so_far=mixed, term=term)
-    return db.sql("release.mixed_rows", mixed=mixed, rows=layout.rows(db))
-
-
 def digest(db: Backend, layout: Layout) -> tuple[int, str]:
     """The row count, and a digest of the released columns."""
-    count, total = db.one(db.sql("release.digest", rows=row_hashes(db, layout, layout.stored)))
-    return count, total
+    return digest_of(db, layout.rows(db), layout.stored)
 
 
 def _layout(db: Backend, run: Run) -> Layout:
@@ -119,9 +103,16 @@ def released(db: Backend, run: Run) -> Released:
     return Released(_sorted(db, layout, layout, run.in_place and _renumbers(run.findings)), layout)
 
 
+def changed_table(db: Backend, run: Run) -> str | None:
+    """The first of the run's tables that no longer holds exactly the rows that it was left with."""
+    layout = _layout(db, run)
+    if digest(db, layout) != (run.release_rows, run.release_digest):
+        return run.release_table
+    return next(iter(changed_tables(db, run, layout)), None)
+
+
 def is_intact(db: Backend, run: Run) -> bool:
-    """Whether the run's table still holds exactly the rows that it was left with."""
-    return digest(db, _layout(db, run)) == (run.release_rows, run.release_digest)
+    return changed_table(db, run) is None
 
 
 def earlier_release(db: Backend, target: Relation, runs: list[Run]) -> Relation | None:
@@ -135,6 +126,9 @@ def earlier_release(db: Backend, target: Relation, runs: list[Run]) -> Relation 
     for run in [run for run in runs if not run.in_place and run.release == found and found.is_table][-1:]:
         with suppress(PpumError):
             layout = _layout(db, run)
-            if len(layout.columns) == len(layout.table_columns) and is_intact(db, run):
+            if len(layout.columns) == len(layout.table_columns) and digest(db, layout) == (
+                run.release_rows,
+                run.release_digest,
+            ):
                 return found
     raise Mark.RELEASE.refusal(found)

@@ -44,11 +44,14 @@ class WorkingCopy:
         depend on the quantity, as a bulk price does. A column that was not read leaves every line alone.
         """
         layout, twins = self.items.layout, np.arange(len(self.lines.items))
-        apart = [*layout.purchase_key, *layout.lowered]
+        apart = [*layout.purchase_key, *layout.lowered, *(formula.column for formula in layout.formulas)]
+        apart += filter(None, [layout.line_number])
         read = {column.name for column in layout.columns}
         if in_place and any(c.name not in read and _may_follow(c) for c in layout.table_columns):
             return twins
-        unchanged = [c for c in (layout.columns if in_place else layout.released) if c not in apart]
+        unchanged = [
+            c for c in (layout.columns if in_place else (*layout.released, *layout.inputs)) if c not in apart
+        ]
         values = (column.sortable(db, "l") for column in unchanged if _may_follow(column))
         query = db.sql("edits.twins", lines=self.table, order=ascending(db, [ident("l", "code"), *values]))
         for block in db.blocks(query, {"line": np.int32, "twin": np.int64}, len(twins)):

@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ppum_sql.backends import Backend
+from ppum_sql.hiding.whole import in_whole_lines
 from ppum_sql.mining.explosion import longest_that_fits
-from ppum_sql.model.arrays import Int64s, PatternSet
+from ppum_sql.model.arrays import Int64s, Lines, PatternSet
 from ppum_sql.model.findings import Findings
 from ppum_sql.model.plan import Goal, Plan
 from ppum_sql.model.search import Miner, Search
@@ -114,8 +115,12 @@ def decide(db: Backend, job: Job, findings: Findings) -> Decision:
         rules=rules(db, items, layout, secrets) if options.max_lift else None,
         twins=twins,
     )
+
+    def planner(lines: Lines, goal: Goal) -> Plan:
+        return plan(lines, goal, options.tuning, miner)
+
     while True:
-        planned = plan(copy.lines, goal, options.tuning, miner)
+        planned = in_whole_lines(copy.lines, goal, planner) if job.whole else planner(copy.lines, goal)
         miner.release()
         edits, high_after = stage_edits(db, copy, planned.units, origins), PatternSet.of([])
         if edits.listed and (copy.lines.unit_utility < 0).any():  # only then can a pattern be new

@@ -13,15 +13,18 @@ from ppum_sql.model.findings import Findings
 from ppum_sql.model.listed import Nested
 from ppum_sql.model.source import Rule
 from ppum_sql.records.runs import Run, all_runs, default_release, on_source
+from ppum_sql.release.derived import Deriver, check_formulas
 from ppum_sql.release.handovers.lasting import as_texts, check_lasting, known_patterns, lasting_secrets
 from ppum_sql.release.hazards import find_hazards, find_obstacles, guarded, selected_row_ids
 from ppum_sql.release.history import History, history_of, note_other_names
-from ppum_sql.release.marks import find_leaks
+from ppum_sql.release.marks.guard import guard
+from ppum_sql.release.related import Target, related_targets
 from ppum_sql.release.rows import earlier_release, note_positions
 from ppum_sql.run.options import PATTERN_LISTS, Options
 from ppum_sql.source import catalog
 from ppum_sql.source.catalog import Relation
 from ppum_sql.source.items import Items
+from ppum_sql.source.joined.links import check_related_rows
 from ppum_sql.source.layout import Layout, pinned, resolve
 from ppum_sql.source.measure import measured
 from ppum_sql.source.misreadings import check_baskets, check_rows
@@ -48,6 +51,9 @@ class Job:
     protect: PatternSet
     lasting: PatternSet  # the secrets of earlier handovers
     reveal: Nested  # with items as text
+    related: tuple[Target, ...]
+    deriver: Deriver
+    whole: bool  # no line may be lowered
 
     @property
     def run_id(self) -> int:
@@ -85,6 +91,8 @@ def _held(db: Backend, layout: Layout, in_place: bool, scope: ExitStack) -> Layo
     """The layout, over rows that cannot change under a writing run."""
     if in_place:
         scope.enter_context(guarded(db, layout.table, layout.table_columns))
+        for link in (link for link in layout.links if link.formulas):
+            scope.enter_context(guarded(db, link.table, link.table_columns))
         return replace(layout, extra=selected_row_ids(db, layout.table_columns, layout.table.name))
     return layout if db.stable else layout.reading(db, db.temp(layout.rows(db)))
 
@@ -120,10 +128,9 @@ def _listed(db: Backend, options: Options, findings: Findings) -> dict[str, Nest
     return listed
 
 
-def _check_columns(db: Backend, items: Items, in_place: bool, findings: Findings) -> None:
+def _check_columns(db: Backend, items: Items, findings: Findings) -> None:
     layout = items.layout
     check_rows(db, items, findings)
-    find_leaks(db, items, in_place, findings)
     find_unexportable(layout, findings)
     if layout.profit and not layout.withholds_profit:
         message = f"The per-row profit column {layout.profit.name!r} is released too."
@@ -148,8 +155,15 @@ def preflight(
         return None
     with findings.catching():
         target, replaced = _target(db, options, layout, runs)
+        into, suffix = None if options.in_place else target, None if options.into else options.name
+        related = related_targets(db, layout, into, suffix, runs, findings)
         if not options.dry_run:
-            find_obstacles(db, target, options.in_place, findings)
+            written = [
+                t.table
+                for t, link in zip(related, layout.links, strict=True)
+                if link.formulas or not options.in_place
+            ]
+            find_obstacles(db, target, written, options.in_place, findings)
         if replaced:
             find_hazards(db, layout.over(replaced), False, findings)
     find_hazards(db, layout, options.in_place, findings)
@@ -162,7 +176,10 @@ def preflight(
     items = survey(db, layout, findings)
     measurable = len(findings.errors) == errors
     watched += [items] * (measurable and layout.substitute is None)
-    _check_columns(db, items, options.in_place, findings)
+    _check_columns(db, items, findings)
+    whole = guard(db, items, options.in_place, options.cover > 0, findings)
+    check_related_rows(db, layout.join, layout.origin(db), layout.where, findings)
+    check_formulas(deriver := Deriver(db, layout), findings)
     history = History(0)
     with findings.catching():
         history = history_of(db, layout, pinned(options.table, layout), runs, options.name, options.fresh)
@@ -203,6 +220,9 @@ def preflight(
             protect,
             lasting,
             reveal,
+            related,
+            deriver,
+            whole,
         )
     if isinstance(secrets, PatternSet):
         note_secrets(db, items, measured(db, items, layout, secrets), None, findings)

@@ -16,6 +16,7 @@ from ppum_sql.records.calls import call_digest
 from ppum_sql.records.effects import record_effects
 from ppum_sql.release.edits import Edits, not_as_planned
 from ppum_sql.release.exposure import exposure, secrets_of
+from ppum_sql.release.related import changed_tables
 from ppum_sql.release.rows import digest
 from ppum_sql.run.audit import audit_of, warnings
 from ppum_sql.run.preflight import Job
@@ -49,7 +50,7 @@ def repeated(db: Backend, job: Job, findings: Findings) -> Result | None:
     last = next((run for run in reversed(mine) if run.in_effect and run.call_digest in calls), None)
     if last is None or last.total_after * 10**items.places != items.total * 10**last.places:
         return None
-    if digest(db, layout) != (last.release_rows, last.release_digest):
+    if digest(db, layout) != (last.release_rows, last.release_digest) or changed_tables(db, last, layout):
         return None
     hidden = () if last.purged else tuple(exposure(db, job.target.parts, secrets_of(db, last)))
     message = f"Run {last.run_id} made this same call, and the rows have not changed since."
@@ -95,6 +96,7 @@ def record(
         "reveal": job.reveal,
         "max_lift": options.max_lift and str(options.max_lift),
         "listed": effects.listed,
+        "related": written.related,
     }
     run = runs.Run(
         run_id=job.run_id,

@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from ppum_sql.backends import Backend
+from ppum_sql.backends.text import trusted
 from ppum_sql.errors import some
 from ppum_sql.model.findings import Findings
 from ppum_sql.progress import stage
 from ppum_sql.records.row_profits import RowProfits, store_profits
+from ppum_sql.release.derived_in_place import derive_in_place
 from ppum_sql.release.edits import edit_copy, preview
-from ppum_sql.release.in_place import Header, edit_in_place
+from ppum_sql.release.in_place import edit_in_place
+from ppum_sql.release.journal import Header
+from ppum_sql.release.related import Stored, related_in_place, write_related
 from ppum_sql.release.rows import write_release
 from ppum_sql.run.decide import Decision
 from ppum_sql.run.preflight import Job
@@ -25,6 +30,7 @@ class Written:
     priced: Layout  # at least the table's rows of the secrets' items, with their profits
     whole: Layout  # every edited row, with its profit
     journal: Header | None = None
+    related: Sequence[Stored] = ()
 
 
 def previewed(db: Backend, decision: Decision) -> Written:
@@ -37,15 +43,27 @@ def write(db: Backend, job: Job, decision: Decision, findings: Findings) -> Writ
     with stage("Writing"):
         if job.options.in_place:
             journal, edited, table = edit_in_place(db, layout, decision.edits, job.run_id), layout, layout
+            journal |= derive_in_place(job.deriver, decision.edits, job.run_id)
+            related = related_in_place(db, layout)
         else:
             edited = edit_copy(db, decision.copy, decision.edits)
-            table = write_release(db, edited, layout, job.target, job.replaced, findings)
+            lines = job.deriver.lines(edited.rows(db))
+            if job.deriver.columns and layout.links:  # each table reads them again
+                lines = db.sql("tables.select", columns=trusted("*"), table=db.temp(lines))
+            table = write_release(
+                db, replace(edited, substitute=lines), layout, job.target, job.replaced, findings
+            )
+            related = write_related(job.deriver, job.related, lines, table)
         if layout.withholds_profit:
             store_profits(db, job.run_id, items, edited, secrets)
-    if journal and journal["stamped"]:
-        message = f"A trigger changed {some(journal['stamped'])} on the edited rows, which marks them."
+    if stamped := sorted(
+        {name for role, names in (journal or {}).items() if role.endswith("stamped") for name in names}
+    ):
+        message = f"A trigger changed {some(stamped)} on the edited rows, which marks them."
         findings.add("warning", "stamped_columns", message, "Hand over an export, which leaves them out.")
     if table.profit == layout.profit:
-        return Written(table, table, table, journal)
+        return Written(table, table, table, journal, related)
     wanted = {items.texts[code] for code in secrets.items.tolist()}
-    return Written(table, RowProfits(db, [job.run_id], items.places).restored(db, table, wanted), edited)
+    return Written(
+        table, RowProfits(db, [job.run_id], items.places).restored(db, table, wanted), edited, None, related
+    )

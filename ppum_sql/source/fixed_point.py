@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, replace
 from decimal import ROUND_HALF_UP, Context, Decimal
 from fractions import Fraction
@@ -16,6 +17,12 @@ MAX_PLACES = 18
 WIDE = Context(prec=400, rounding=ROUND_HALF_UP)  # holds any double, so the caller's context never matters
 
 _EXACT_BELOW = {Family.REAL: 2**21, Family.DOUBLE: 2**50, Family.DECIMAL: 2**50}
+
+
+def declared_places(column: Column) -> int | None:
+    """The decimal places to which a numeric column's type rounds, if it does."""
+    declared = re.search(r",(\d+)\)$", column.base)
+    return int(declared[1]) if declared else 2 if column.base == "money" else 0 if column.is_whole else None
 
 
 def places_of(number: Decimal) -> int:

@@ -49,6 +49,12 @@ ORDER BY c.n ASC;
 SELECT 'trigger', trigger_name FROM duckdb_triggers()
 WHERE (database_name, schema_name, table_name) = ({database}, {schema}, {name});
 
+-- name: foreign_keys
+-- Output: the schema and name of the table referred to, the referring columns, and theirs in that table.
+SELECT schema_name, referenced_table, constraint_column_names, referenced_column_names FROM duckdb_constraints()
+WHERE (database_name, schema_name, table_name) = ({database}, {schema}, {name}) AND constraint_type = 'FOREIGN KEY'
+ORDER BY constraint_index;
+
 -- name: keywords
 SELECT keyword_name FROM duckdb_keywords() WHERE keyword_category <> 'unreserved';
 

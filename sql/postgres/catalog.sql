@@ -62,6 +62,17 @@ UNION
 SELECT 'inheriting_table', CAST(CAST(oid AS regclass) AS TEXT) FROM pg_class
 WHERE oid IN (SELECT oid FROM family) AND oid <> CAST({quoted} AS regclass) AND NOT relispartition;
 
+-- name: foreign_keys
+SELECT n.nspname, c.relname,
+       ARRAY(SELECT CAST(attname AS TEXT) FROM unnest(conkey) WITH ORDINALITY AS k (number, place)
+             JOIN pg_attribute ON (attrelid, attnum) = (conrelid, number) ORDER BY place),
+       ARRAY(SELECT CAST(attname AS TEXT) FROM unnest(confkey) WITH ORDINALITY AS k (number, place)
+             JOIN pg_attribute ON (attrelid, attnum) = (confrelid, number) ORDER BY place)
+FROM pg_constraint JOIN pg_class AS c ON c.oid = confrelid JOIN pg_namespace AS n ON n.oid = c.relnamespace
+WHERE contype = 'f' AND conrelid = CAST({quoted} AS regclass) AND NOT c.relispartition
+  AND has_schema_privilege(n.oid, 'USAGE') AND NOT row_security_active(c.oid)
+ORDER BY conname;
+
 -- name: keywords
 SELECT word FROM pg_get_keywords() WHERE catcode <> 'U';
 
@@ -88,7 +99,7 @@ SELECT format('ownership of %s', CAST(oid AS regclass)) FROM target
 WHERE NOT {in_place} AND NOT pg_has_role(relowner, 'USAGE')
 UNION ALL
 SELECT format('%s on %s', privilege, CAST(oid AS regclass))
-FROM target, unnest(ARRAY['UPDATE', 'DELETE', 'INSERT']) AS privilege
+FROM target, unnest(CAST({edits} AS TEXT[])) AS privilege
 WHERE {in_place} AND NOT CASE WHEN privilege = 'DELETE' THEN has_table_privilege(oid, privilege)
                               ELSE has_any_column_privilege(oid, privilege) END;
 

@@ -11,8 +11,8 @@ from ppum_sql.backends import Backend
 from ppum_sql.backends.text import Sql, fill, ident, joined, trusted
 from ppum_sql.model.kind import Kind
 from ppum_sql.model.source import AnySource, Source
+from ppum_sql.records.digests import row_hashes
 from ppum_sql.records.runs import Run, on_source
-from ppum_sql.release.rows import row_hashes
 from ppum_sql.source.columns import Column, listed, not_null
 from ppum_sql.source.layout import Layout
 
@@ -38,7 +38,7 @@ def handed_baskets(db: Backend, layout: Layout, runs: Iterable[Run]) -> Sql:
 
 
 def basket_digests(db: Backend, layout: Layout, with_digest: bool = True) -> Sql:
-    rows = row_hashes(db, layout, [layout.item, *layout.lowered[:1]] if with_digest else [])
+    rows = row_hashes(db, layout.rows(db), [layout.item, *layout.lowered[:1]] if with_digest else [])
     digest = db.sql("history.basket_digest") if with_digest else trusted("CAST(NULL AS BIGINT)")
     return db.sql(
         "history.baskets", keys=listed(layout.keys), digest=digest, rows=rows, has_keys=not_null(layout.keys)

@@ -63,6 +63,12 @@ class Link:
         """Some columns of every row, under our aliases."""
         return db.sql("tables.select", columns=joined(c.aliased() for c in columns), table=self.origin)
 
+    def referenced(self, db: Backend, columns: Iterable[Column], lines: Sql) -> Sql:
+        """As `rows`, for those to which some lines refer. The keys must be among the columns."""
+        return db.sql(
+            "joined.referenced", related=self.rows(db, columns), lines=lines, refers=self.refers(db, "l", "r")
+        )
+
     def refers(self, db: Backend, lines: str, related: str) -> Sql:
         """Joins two subqueries: one with the aliases of `line_keys`, and one with those of `keys`."""
         return _matching(db, self.line_keys, lines, self.keys, related)

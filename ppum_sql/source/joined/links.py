@@ -17,7 +17,7 @@ from ppum_sql.source.joined.picker import Picker
 _EXAMPLES = 5
 
 
-def _link(
+def link_of(
     db: Backend, role: str, given: object, line_keys: Sequence[Column], findings: Findings
 ) -> Link | None:
     """The link, without its formulas."""
@@ -49,13 +49,25 @@ def join_of(main: Picker, source: AnySource, keys: Sequence[Column], item: Colum
     ):
         with findings.catching():
             if given is not None and line_keys:
-                links.append(_link(main.db, role, given, line_keys, findings))
+                links.append(link_of(main.db, role, given, line_keys, findings))
     join = Join(main.table, main.columns, tuple(filter(None, links)))
     with findings.catching():
         _require_own_names(join)
         for link in join.links:
             _require_unique_keys(main.db, join, link)
     return join
+
+
+def header_by_foreign_key(db: Backend, join: Join, keys: Sequence[Column]) -> Link | None:
+    """The table, if there is one, to which a foreign key leads from the lines' basket key."""
+    for schema, name, own, theirs in db.all(catalog.about(db, "catalog.foreign_keys", join.table)):
+        referred = dict(zip(map(db.fold, own), theirs, strict=True))
+        if referred.keys() == {db.fold(key.name) for key in keys}:
+            given = Related(
+                (join.table.database, schema, name), key=[referred[db.fold(key.name)] for key in keys]
+            )
+            return link_of(db, "baskets", given, keys, Findings())
+    return None
 
 
 def _require_own_names(join: Join) -> None:
@@ -94,6 +106,16 @@ def _require_unique_keys(db: Backend, join: Join, link: Link) -> None:
             "duplicate_keys",
             count,
         )
+
+
+def check_related_rows(db: Backend, join: Join, origin: Sql, where: Sql, findings: Findings) -> None:
+    """A condition on a missing row is NULL, which must not drop its lines silently."""
+    for link in join.links:
+        keys = joined(key.aliased(join.table.name) for key in link.line_keys)
+        with findings.catching():
+            require_related_rows(
+                db, link, db.sql("joined.not_left_out", keys=keys, table=origin, where=where)
+            )
 
 
 def require_related_rows(db: Backend, link: Link, lines: Sql) -> None:

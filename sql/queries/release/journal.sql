@@ -48,3 +48,14 @@ SELECT count(*) FILTER (WHERE NOT deleted), count(*) FILTER (WHERE deleted) FROM
 
 -- name: reinsert
 INSERT INTO {table} ({names}) SELECT {columns} FROM {journal} WHERE deleted ORDER BY line ASC;
+
+-- name: rederived
+-- The rows whose derived columns change, as a journal has them, and with their row ids.
+SELECT row_number() OVER () AS line, false AS deleted, {columns}
+FROM ({rows}) AS t JOIN ({derived}) AS r ON {same_row} WHERE {has_keys};
+
+-- name: greatest_number
+SELECT ceil(greatest((SELECT max(abs({column})) FROM {table}), (SELECT max(abs({value})) FROM {rows} AS e), 1));
+
+-- name: shift_back
+UPDATE {table} SET {column} = {column} - {by} WHERE {column} > {most};

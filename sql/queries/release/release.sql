@@ -33,3 +33,55 @@ ORDER BY p.pattern_id ASC;
 
 -- name: decimal_utility
 CAST(CAST(p.utility AS DECIMAL(38, 0)) * {unit} AS DECIMAL(38, {places})) AS utility,
+
+-- Derived columns. A formula is read over rows that stand in for the lines' table, under its names.
+
+-- name: named
+SELECT {columns} FROM ({rows}) AS r;
+
+-- name: added
+SELECT r.*, {columns} FROM ({rows}) AS r;
+
+-- name: where
+SELECT * FROM ({rows}) AS r WHERE {test};
+
+-- name: selected
+SELECT {columns} FROM {lines};
+
+-- name: aggregated
+SELECT {keys}, {value} AS value FROM {lines} GROUP BY {groups};
+
+-- name: with_aggregate
+SELECT {columns} FROM ({rows}) AS r LEFT JOIN ({aggregated}) AS a ON {refers};
+
+-- name: rounded
+round(CAST({value} AS DECIMAL(38, {wider})), {places})
+
+-- name: numbering
+-- Output: the least line number, and whether it is above 1 without being the step of all the others.
+SELECT min({column}), count(*) FILTER (WHERE least_number > 1 AND {column} % greatest(least_number, 1) <> 0) > 0
+FROM (
+    SELECT CAST({column} AS DECIMAL(38, 0)) AS {column}, min(CAST({column} AS DECIMAL(38, 0))) OVER () AS least_number
+    FROM (SELECT DISTINCT {column} FROM ({rows}) AS r) AS numbers
+) AS r;
+
+-- name: line_number
+{first} + {step} * (row_number() OVER (PARTITION BY {keys} ORDER BY {order}) - 1)
+
+-- name: differs
+({new} IS DISTINCT FROM {old})
+
+-- name: is_far
+-- For floats, beyond the noise of their arithmetic.
+coalesce(abs({new} - {old}) > 1e-6 + 2e-7 * abs({old}), {new} IS DISTINCT FROM {old})
+
+-- name: count_where
+count(*) FILTER (WHERE {test})
+
+-- name: counts
+SELECT count(*), {counts} FROM ({rows}) AS r;
+
+-- name: changed_or_emptied
+SELECT {columns} FROM ({changed}) AS r
+UNION ALL
+SELECT {nothing} FROM ({edited}) AS r WHERE NOT EXISTS (SELECT 1 FROM ({lines}) AS l WHERE {refers});

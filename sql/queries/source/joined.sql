@@ -49,3 +49,9 @@ WHERE EXISTS (SELECT 1 FROM ({lines}) AS l WHERE {refers});
 -- name: missing_keys
 SELECT DISTINCT {keys} FROM ({lines}) AS l
 WHERE {has_keys} AND NOT EXISTS (SELECT 1 FROM ({related}) AS r WHERE {refers});
+
+-- name: referenced
+SELECT * FROM ({related}) AS r WHERE EXISTS (SELECT 1 FROM ({lines}) AS l WHERE {refers});
+
+-- name: not_left_out
+SELECT {keys} FROM {table} WHERE {where} IS NOT FALSE;

@@ -77,17 +77,17 @@ FROM (
 WHERE place = 1;
 
 -- name: sample
--- Rows that count, for finding columns that follow the quantity. Output: code, then the numbers.
-SELECT d.code, {numbers}
-FROM ({rows}) AS r JOIN {dictionary} AS d ON r.item = d.item
-WHERE r.counted AND {drawn};
+-- Rows in which to look for columns that mark edits. Output: the basket from 0, the item's code, the numbers.
+SELECT dense_rank() OVER (ORDER BY {basket}) - 1, coalesce(d.code, -1), {numbers}
+FROM ({rows}) AS r LEFT JOIN {dictionary} AS d ON r.item = d.item {related}
+WHERE {wanted} AND {drawn};
 
 -- name: drawn_by_number
 -- About a share of the purchases, the same on both engines: the square of a hash, modulo 2 ^ 31 - 1.
 {mixed} * {mixed} % 2147483647 < {bound}
 
 -- name: drawn_by_text
-left(md5(concat({keys}, '|', d.code)), 8) COLLATE "C" <= {bound}
+left(md5(concat({keys})), 8) COLLATE "C" <= {bound}
 
 -- name: column_places
 SELECT coalesce(max({places}), 0) FROM (SELECT DISTINCT {column} FROM ({rows}) AS r) AS distinct_values;

@@ -1,0 +1,1 @@
+"""The guard against released columns that would give the edits away."""
