@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import NamedTuple
 
-from ppum_sql.api.verify import HANDOVERS, changed_release, copy_release
+from ppum_sql.api.verify import HANDOVERS, changed_release, copy_release, handover_of
 from ppum_sql.auditing.conclusion import GUESSABLE
 from ppum_sql.backends import Access, Backend, backend_for, restarting
 from ppum_sql.backends.scratch import scratch
 from ppum_sql.errors import HidingError, PpumError, option, some
 from ppum_sql.formats.detect import blaming, named_format, unpacked
 from ppum_sql.formats.files import AnyPath, as_path, compress, drafted, sha256_of, suffix
+from ppum_sql.formats.folder import FOLDERS, MANIFEST, drafted_folder, is_folder, other_files, require_room
 from ppum_sql.model.findings import Finding, Findings
 from ppum_sql.model.result import Status
 from ppum_sql.progress import stage
@@ -40,7 +43,10 @@ _EXTENSIONS = {
 
 @dataclass(frozen=True)
 class Exported:
-    """The file that `export` wrote, and the sensitive patterns as they were measured in it."""
+    """The file or folder that `export` wrote, and the sensitive patterns as they were measured in it.
+
+    `rows` and `columns` are those of the lines. A folder's `sha256` is its manifest's, which has the files'.
+    """
 
     path: Path
     format: str
@@ -51,6 +57,14 @@ class Exported:
     sensitive: tuple[Status, ...]
     findings: list[Finding]
     committed: bool
+    related: dict[str, list[str]]  # the columns of each further table
+
+
+class _Destination(NamedTuple):
+    path: Path
+    format: str
+    is_folder: bool
+    overwrite: bool
 
 
 def _format(path: Path, given: str | None) -> str:
@@ -62,6 +76,15 @@ def _format(path: Path, given: str | None) -> str:
         remedy = "Close the program that has it open, or choose another name."
         raise PpumError(f"DuckDB would replay '{path}.wal' into the export.", remedy, "file_exists")
     return format
+
+
+def _destination(to: AnyPath, format: str | None, overwrite: bool) -> _Destination:
+    path = as_path(to)
+    if not is_folder(to, path):
+        return _Destination(path, _format(path, format), False, overwrite)
+    return _Destination(
+        path, "parquet" if format is None else named_format(format, list(FOLDERS)), True, overwrite
+    )
 
 
 def _accepted(given: object) -> list[str]:
@@ -82,37 +105,61 @@ def _require_unguessable(db: Backend, run: Run, accepted: list[str], findings: F
             raise HidingError(finding.message, finding.remedy, "guessable", finding.count)
 
 
-def _write(db: Backend, run: Run, format: str, draft: Path, path: Path, accepted: list[str]) -> Exported:
+def _write(db: Backend, run: Run, to: _Destination, draft: Path, accepted: list[str]) -> Exported:
+    path, format = to.path, to.format
+    kind = (FOLDERS if to.is_folder else HANDOVERS)[format]
     findings, release = Findings(), released(db, run)
+    if release.related and not kind.holds_related:
+        cause = f"The release has {len(release.related) + 1} tables, and a {format} file holds one."
+        raise PpumError(cause, "Export to a folder, such as outbox/, or to a .duckdb file.", "several_tables")
     _require_unguessable(db, run, accepted, findings)
     keep_row_profits(db, run, release.layout)
     with scratch() as work:
+        handover = handover_of(kind, work, secrets_of(db, run), run, findings)
+        if to.is_folder:
+            require_room(path, handover.files, to.overwrite)
         types = copy_release(db, release, work)
-        handover = HANDOVERS[format](work, secrets_of(db, run), run.release_table, findings)
         with stage("Writing the file"):
             expected = handover.expected()
             handover.write(draft)
-            if path.suffix.lower() == ".gz":
+            if path.suffix.lower() == ".gz" and not to.is_folder:
                 compress(draft)
-        with stage("Reading the file back"), unpacked(draft) as plain, blaming(path, format):
-            if handover.read(plain) != expected:
+        readable = nullcontext(draft) if to.is_folder else unpacked(draft)
+        with stage("Reading the file back"), readable as plain, blaming(path, format):
+            if handover.read(plain) != expected or findings.errors:
                 cause = f"The {format} file does not read back as the release, so it was discarded."
                 raise HidingError(cause, "Choose a format that can hold all its values.", "file_changed")
             found = handover.exposure(types)
     if exposed := [status.pattern for status in found if not status.hidden]:
         cause = f"Sensitive patterns are exposed in the file, so it was discarded: {some(exposed)}."
         raise HidingError(cause, "Sanitize again.", "exposed", len(exposed))
-    now, sha256 = datetime.now(UTC).replace(tzinfo=None), sha256_of(draft)
+    now, sha256 = (
+        datetime.now(UTC).replace(tzinfo=None),
+        sha256_of(draft / MANIFEST if to.is_folder else draft),
+    )
     shown = os.fsencode(path.absolute()).decode(errors="replace")
     record_export(db, Export(run.run_id, now, shown, format, expected, types, sha256, accepted))
     columns = handover.columns(list(types))
+    related = {link.table.name: [column.name for column in link.released] for link, _ in release.related}
+    if others := other_files(path, handover.files):
+        message = f"The folder also holds {some(others, 3)}, which is no part of this export."
+        findings.add("note", "other_files", message, "Hand over only the files of the manifest.", len(others))
     if db.nested:
         message = "The handover is recorded in your open transaction."
         findings.add(
             "warning", "not_committed", message, "Commit before the file leaves, or later runs ignore it."
         )
     return Exported(
-        path, format, run.run_id, expected.rows, columns, sha256, tuple(found), list(findings), not db.nested
+        path,
+        format,
+        run.run_id,
+        expected.rows,
+        columns,
+        sha256,
+        tuple(found),
+        list(findings),
+        not db.nested,
+        related,
     )
 
 
@@ -127,12 +174,15 @@ def export(
     run_id: int | None = None,
     accept: Sequence[str] = (),
 ) -> Exported:
-    """Write a run's release as Parquet, CSV, SPMF text or a new DuckDB file.
+    """Write a run's release as Parquet, CSV, SPMF text or a new DuckDB file, or as a folder.
 
     It is the latest run's, and among several releases `name` or `run_id` must choose. The extension gives
     the format, and `.gz` compresses it. The file gets its name only after it has been read back, found equal
     to the release, and found to hide every secret. The run is then marked as handed over, so that later runs
     of its name repeat these rows exactly.
+
+    A path that ends in a slash, or is a folder, gets a Parquet or CSV file for each table and a manifest. A
+    release with related tables needs that, or a DuckDB file.
 
     A release in which `audit` finds a secret guessable is refused, unless `accept` has "guessable" or the run
     asked for no cover.
@@ -140,13 +190,14 @@ def export(
     db, path, accepted = backend_for(conn), as_path(to), _accepted(accept)
     with db.transaction(Access.READ):
         require_not_database(db, path)
-    format = _format(path, format)
+    destination = _destination(to, format, overwrite)
+    drafting = drafted_folder if destination.is_folder else drafted
     # The handover commits before the file appears, so no file is ever out without its record.
-    with stage("Exporting"), drafted(path, overwrite) as draft, db.transaction(Access.WRITE):
+    with stage("Exporting"), drafting(path, overwrite) as draft, db.transaction(Access.WRITE):
         if run_id is None:
             require_one_release(db, name)
         run = get_run(db, run_id, name)
         if not is_intact(db, run):
             raise HidingError(*changed_release(db, run), "release_changed")
         hand_over(db, run)
-        return _write(db, run, format, draft, path, accepted)
+        return _write(db, run, destination, draft, accepted)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,8 +12,9 @@ from ppum_sql.backends.scratch import scratch
 from ppum_sql.backends.text import ident
 from ppum_sql.errors import PpumError, option, some
 from ppum_sql.formats.detect import blaming, format_of, unpacked
-from ppum_sql.formats.files import AnyPath, existing_file, sha256_of
-from ppum_sql.formats.handover import OUTGOING, Csv, DuckDbFile, Handover, Parquet
+from ppum_sql.formats.files import AnyPath, as_path, existing_file, sha256_of
+from ppum_sql.formats.folder import FOLDERS, MANIFEST, other_files, read_manifest
+from ppum_sql.formats.handover import OUTGOING, Csv, DuckDbFile, Handover, Parquet, outgoing_related
 from ppum_sql.formats.spmf import DIALECTS
 from ppum_sql.formats.spmf_handover import Spmf
 from ppum_sql.model.findings import Finding, Findings
@@ -21,7 +24,8 @@ from ppum_sql.progress import stage
 from ppum_sql.records.exports import Content, Export, all_exports
 from ppum_sql.records.runs import Run, all_runs, get_run, named, numbered, on_source
 from ppum_sql.records.summary import records
-from ppum_sql.release.exposure import exposure, secrets_of
+from ppum_sql.release.exposure import Secrets, exposure, secrets_of
+from ppum_sql.release.related import stored_tables
 from ppum_sql.release.rows import Released, changed_table, is_intact, released
 from ppum_sql.source import catalog
 from ppum_sql.source.transfer import copy_out, typed
@@ -95,10 +99,18 @@ def verify_table(db: Backend, run: Run, name: TableName | None) -> Verdict:
 
 
 def copy_release(db: Backend, release: Released, work: Backend) -> dict[str, str]:
-    """Fill the scratch table `OUTGOING`, and return its columns' types."""
+    """Fill the scratch table `OUTGOING` and those of the related tables, and return the first's types."""
+    for n, (link, query) in enumerate(release.related):
+        copy_out(work, outgoing_related(n), db, query, [typed(c.name, c.base) for c in link.released])
     columns = [typed(column.name, column.base) for column in release.layout.released]
     made = copy_out(work, ident(OUTGOING), db, release.query, columns)
     return {column.name: column.type for column in made}
+
+
+def handover_of(
+    kind: type[Handover], work: Backend, secrets: Secrets, run: Run, findings: Findings
+) -> Handover:
+    return kind(work, secrets, run.release_table, findings, [stored.table for stored in stored_tables(run)])
 
 
 def _reference(
@@ -110,12 +122,14 @@ def _reference(
             return export.content, export.types
     with scratch() as work:
         types = copy_release(db, released(db, run), work)
-        handover = HANDOVERS[format](work, secrets_of(db, run), run.release_table, Findings())
+        kind = Spmf if format == "spmf" else DuckDbFile  # all the others hold the same
+        handover = handover_of(kind, work, secrets_of(db, run), run, Findings())
         return handover.expected() if is_intact(db, run) else None, types
 
 
 def _verify_file(db: Backend, run_id: int | None, name: str | None, path: Path) -> Verdict:
-    run, exports, sha256 = get_run(db, run_id, name), all_exports(db), sha256_of(path)
+    run, exports, in_folder = get_run(db, run_id, name), all_exports(db), os.path.isdir(path)
+    sha256 = sha256_of(existing_file(path / MANIFEST if in_folder else path))
     known = next((export for export in reversed(exports) if export.sha256 == sha256), None)
     findings, found, intact, origin = Findings(), [], False, None
     if known:
@@ -132,22 +146,39 @@ def _verify_file(db: Backend, run_id: int | None, name: str | None, path: Path) 
         message = f"This is the export of run {known.run_id}, tested against the secrets of run {run.run_id}."
         findings.add("note", "other_run", message, f"Choose others with {option('run_id')}.")
     with findings.catching():
-        format = known.format if known else format_of(path, "utf-8-sig")
+        format = (
+            read_manifest(path).format
+            if in_folder
+            else known.format
+            if known
+            else format_of(path, "utf-8-sig")
+        )
         format = "spmf" if format in DIALECTS else format
         expected, types = (known.content, known.types) if known else _reference(db, run, format, exports)
-        with scratch() as work, unpacked(path) as plain, blaming(path, format):
-            handover = HANDOVERS[format](work, secrets_of(db, run, origin), run.release_table, findings)
+        with (
+            scratch() as work,
+            nullcontext(path) if in_folder else unpacked(path) as plain,
+            blaming(path, format),
+        ):
+            kind, errors = (FOLDERS if in_folder else HANDOVERS)[format], len(findings.errors)
+            handover = handover_of(kind, work, secrets_of(db, run, origin), origin or run, findings)
             content = handover.read(plain)
-            intact = content == expected
+            intact = content == expected and len(findings.errors) == errors
+            if others := other_files(path, handover.files):
+                message = f"The folder also holds {some(others, 3)}, which was not verified."
+                findings.add("warning", "other_files", message, "Hand over only the export.", len(others))
             if expected is None:
                 findings.add("error", "release_changed", *changed_release(db, run))
-            elif not intact:
+            elif handover.related and not handover.holds_related:
+                message = f"The release of run {run.run_id} has several tables, and {path.name!r} only one."
+                findings.add("error", "file_changed", message, "Verify the folder.")
+            elif content != expected:
                 detail = "other values, other columns or another row order"
                 if content.rows != expected.rows:
                     detail = f"{content.rows:,} rows, not {expected.rows:,}"
                 message = f"{path.name!r} is not the release of run {run.run_id}: it has {detail}."
                 findings.add("error", "file_changed", message, "Export it again.")
-            elif not known:
+            elif intact and not known:
                 message = f"{path.name!r} has the release's rows, but `export` did not write these bytes."
                 remedy = "Its metadata was not checked. Hand over an export."
                 findings.add("warning", "not_exported", message, remedy)
@@ -164,7 +195,7 @@ def verify(
     name: str | None = None,
     run_id: int | None = None,
 ) -> Verdict:
-    """Measure a run's sensitive patterns in a table or a file; by default in the latest run's release.
+    """Measure a run's sensitive patterns in a table, a file or a folder; by default in the latest release.
 
     The release, and any file, must also have the row count and content digest that the run left. The
     result is true if all is well. Nothing is written.
@@ -174,5 +205,5 @@ def verify(
     db = backend_for(conn)
     with stage("Verifying"), db.transaction(Access.READ):
         if file is not None:
-            return _verify_file(db, run_id, name, existing_file(file))
+            return _verify_file(db, run_id, name, as_path(file))
         return verify_table(db, get_run(db, run_id, name), table)

@@ -206,7 +206,7 @@ def sanitize(db: str | None, scheduler: str | None, **given: Any) -> Answer:
 @cli.command()
 @options.db
 @option("--table", metavar="NAME", help="The table to verify. Default: the run's release.")
-@option("--file", metavar="FILE", help="The exported file to verify.")
+@option("--file", metavar="PATH", help="The exported file or folder to verify.")
 @options.whose
 @options.run
 @verb
@@ -231,7 +231,7 @@ def audit(db: str | None, **given: Any) -> Answer:
 
 @cli.command()
 @options.db
-@option("--to", required=True, metavar="FILE", help="The file to write. Its extension gives the format.")
+@option("--to", required=True, metavar="PATH", help="A file, whose extension gives the format, or a folder/.")
 @option("--format", metavar="NAME", help="parquet, csv, spmf or duckdb, if the extension does not say.")
 @option("--accept", multiple=True, metavar="CODE", help="Export despite this refusal: guessable.")
 @options.overwrite
@@ -239,7 +239,7 @@ def audit(db: str | None, **given: Any) -> Answer:
 @options.run
 @verb
 def export(db: str | None, **given: Any) -> Answer:
-    """Write the release to a verified file, to hand over.
+    """Write the release to a verified file or folder, to hand over.
 
     Later runs of the same name then repeat its rows exactly.
     """

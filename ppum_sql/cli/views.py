@@ -224,6 +224,8 @@ def conclusion(verdict: Verdict) -> None:
 def exported(result: Exported) -> None:
     say(f"Exported {result.rows:,} rows of run {result.run_id} to {result.path}.", "green")
     say(f"Columns: {', '.join(result.columns)}")
+    for table, columns in result.related.items():
+        say(f"With {table}: {', '.join(columns)}")
     say("Read back and verified: the content is intact, and every secret is below the threshold.")
     say(f"SHA-256 {result.sha256}")
     findings(result.findings)

@@ -139,25 +139,34 @@ def require_free(path: Path, overwrite: bool) -> None:
 
 
 @contextmanager
-def drafted(path: Path, overwrite: bool, private: bool = False) -> Iterator[Path]:
-    """A name to write under, in a hidden folder beside `path`. It becomes `path` if the block succeeds."""
-    require_free(path, overwrite)
+def writing(path: Path) -> Iterator[None]:
     try:
-        with TemporaryDirectory(prefix=".ppum-", dir=path.parent) as folder:
-            draft = Path(folder).resolve() / "draft"
-            yield draft
-            if private:
-                draft.chmod(0o600)
-            with draft.open("rb+") as file:
-                os.fsync(file.fileno())
-            require_free(path, overwrite)
-            draft.replace(path)
+        yield
     except OSError as error:
         raise PpumError(
             f"{str(path)!r} cannot be written: {error.strerror or error}.",
             "Choose a folder that exists, that you may write to, and that has room.",
             "cannot_write",
         ) from error
+
+
+def synced(path: Path) -> None:
+    with path.open("rb+") as file:
+        os.fsync(file.fileno())
+
+
+@contextmanager
+def drafted(path: Path, overwrite: bool, private: bool = False) -> Iterator[Path]:
+    """A name to write under, in a hidden folder beside `path`. It becomes `path` if the block succeeds."""
+    require_free(path, overwrite)
+    with writing(path), TemporaryDirectory(prefix=".ppum-", dir=path.parent) as folder:
+        draft = Path(folder).resolve() / "draft"
+        yield draft
+        if private:
+            draft.chmod(0o600)
+        synced(draft)
+        require_free(path, overwrite)
+        draft.replace(path)
 
 
 def compress(path: Path) -> None:

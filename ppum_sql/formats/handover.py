@@ -6,6 +6,7 @@ import hashlib
 import json
 import re
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from pathlib import Path
 
 import pyarrow as pa
@@ -22,7 +23,7 @@ from ppum_sql.model.result import Status
 from ppum_sql.records.exports import Content
 from ppum_sql.release.exposure import Secrets, exposure
 from ppum_sql.source import catalog
-from ppum_sql.source.columns import Family
+from ppum_sql.source.columns import Column, Family
 from ppum_sql.source.transfer import as_text, described, typed
 
 OUTGOING = "outgoing"  # the scratch table that holds the release, in its order
@@ -52,14 +53,35 @@ def content_of(work: Backend, rows: Sql, *context: object) -> Content:
     return Content(count, hashlib.sha256(summary.encode()).hexdigest())
 
 
+def outgoing_related(n: int) -> Sql:
+    """The scratch table that holds the nth related table of the release."""
+    return ident(f"{OUTGOING}_{n}")
+
+
+def together(contents: Sequence[Content]) -> Content:
+    """The content of the lines with their related tables, in any format that holds several."""
+    digest = hashlib.sha256(json.dumps(contents).encode()).hexdigest()
+    return Content(contents[0].rows, digest) if contents[1:] else contents[0]
+
+
 class Handover(ABC):
     """One format, for one run. Each method is called at most once, `expected` before `write`."""
 
-    def __init__(self, work: Backend, secrets: Secrets, table: str, findings: Findings) -> None:
+    holds_related = False
+
+    def __init__(
+        self, work: Backend, secrets: Secrets, table: str, findings: Findings, related: Sequence[str] = ()
+    ) -> None:
         self.work = work
         self.secrets = secrets
         self.table = table
         self.findings = findings
+        self.related = related  # the names of the tables that leave with the lines
+
+    @property
+    def files(self) -> list[str]:
+        """The names that it writes in a folder. None, if it is one file."""
+        return []
 
     def columns(self, released: list[str]) -> list[str]:
         """Which of the release's columns the file tells."""
@@ -85,14 +107,19 @@ class Handover(ABC):
 class _Tabular(Handover):
     """A format that keeps the release's columns."""
 
+    outgoing = ident(OUTGOING)
     _rows: Sql
     _extras = 0
 
     def _outgoing(self, columns: Sql = _ALL) -> Sql:
-        return self.work.sql("tables.select", columns=columns, table=ident(OUTGOING))
+        return self.work.sql("tables.select", columns=columns, table=self.outgoing)
 
     @abstractmethod
     def _query(self, path: Path) -> Sql: ...
+
+    def written_columns(self, path: Path) -> list[Column]:
+        """The types as which a recipient is to read the file."""
+        return described(self.work, self._outgoing())
 
     def expected(self) -> Content:
         return content_of(self.work, self._outgoing(), 0)
@@ -133,6 +160,9 @@ class Parquet(_Tabular):
             remedy = "Export to DuckDB to keep the types."
             self.findings.add("note", "written_as_text", message, remedy, len(odd))
 
+    def written_columns(self, path: Path) -> list[Column]:
+        return described(self.work, self._query(path))
+
     def _holds(self, path: Path, column: Sql) -> bool:
         work, query = self.work, self._outgoing(column)
         try:
@@ -154,7 +184,7 @@ class Csv(_Tabular):
             value, name = column.of(), column.name
             if column.family is Family.TEXT:
                 given = {"column": value, "pattern": _FORMULA}
-                count += work.one(work.sql("files.count_matches", table=ident(OUTGOING), **given))[0]
+                count += work.one(work.sql("files.count_matches", table=self.outgoing, **given))[0]
                 value = work.sql("files.prefixed", **given)
             if re.match(_FORMULA, name):
                 name, count = f"'{name}", count + 1
@@ -181,7 +211,25 @@ class Csv(_Tabular):
 
 
 class DuckDbFile(_Tabular):
-    """A new file with one table. A file that has ever held the original keeps traces of it."""
+    """A new file with the release's tables. A file that has ever held the original keeps traces of it."""
+
+    holds_related = True
+    _related: list[Sql]
+
+    def _outgoing_related(self) -> list[Sql]:
+        tables = map(outgoing_related, range(len(self.related)))
+        return [self.work.sql("tables.select", columns=_ALL, table=table) for table in tables]
+
+    def expected(self) -> Content:
+        return together(
+            [super().expected(), *(content_of(self.work, rows, 0) for rows in self._outgoing_related())]
+        )
+
+    def read(self, path: Path) -> Content:
+        lines = super().read(path)
+        for rows in self._related:
+            require_narrow(len(described(self.work, rows)))
+        return together([lines, *(content_of(self.work, rows, 0) for rows in self._related)])
 
     def _attach(self, statement: str, path: Path) -> None:
         name = trusted("'" + str(path.resolve()).replace("'", "''") + "'")  # ATTACH binds no values
@@ -189,8 +237,12 @@ class DuckDbFile(_Tabular):
 
     def write(self, path: Path) -> None:
         self._attach("files.attach_new", path)
-        table = ident("outside", "main", self.table)
-        self.work.execute(self.work.sql("tables.create", table=table, query=self._outgoing()))
+        for name, rows in zip(
+            [self.table, *self.related], [self._outgoing(), *self._outgoing_related()], strict=True
+        ):
+            self.work.execute(
+                self.work.sql("tables.create", table=ident("outside", "main", name), query=rows)
+            )
         self.work.execute(self.work.sql("files.detach"))
 
     def _query(self, path: Path) -> Sql:
@@ -198,5 +250,9 @@ class DuckDbFile(_Tabular):
         found = self.work.all(self.work.sql("files.attached_relations", name=self.table))
         if not found or not found[0][2]:
             raise PpumError("It holds no table.", "", "bad_file")
-        self._extras = len(found) - 1
+        related = [name for name in self.related if ("main", name, True) in found[1:]]
+        self._related = [
+            self.work.sql("tables.select", columns=_ALL, table=ident("outside", "main", n)) for n in related
+        ]
+        self._extras = len(found) - 1 - len(related)
         return self.work.sql("tables.select", columns=_ALL, table=ident("outside", *found[0][:2]))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -13,10 +13,11 @@ from ppum_sql.model.findings import Finding, Findings
 from ppum_sql.records.digests import digest_of
 from ppum_sql.records.outputs import Mark, write_table
 from ppum_sql.records.runs import Run
-from ppum_sql.release.related import changed_tables
+from ppum_sql.release.related import changed_tables, in_key_order, stored_links
 from ppum_sql.source import catalog
 from ppum_sql.source.catalog import Relation
 from ppum_sql.source.columns import ascending, listed, not_null
+from ppum_sql.source.joined.join import Link
 from ppum_sql.source.layout import Layout, stored_layout
 from ppum_sql.source.positions import is_counter
 from ppum_sql.source.survey import used_places
@@ -28,6 +29,7 @@ class Released:
 
     query: Sql
     layout: Layout
+    related: Sequence[tuple[Link, Sql]] = ()  # the rows to which these refer, as such queries
 
 
 def _renumbers(findings: Sequence[Finding]) -> bool:
@@ -98,9 +100,15 @@ def _layout(db: Backend, run: Run) -> Layout:
     return stored_layout(db, run.source, catalog.recorded(db, run.release), run.kind, run.in_place)
 
 
-def released(db: Backend, run: Run) -> Released:
-    layout = _layout(db, run)
-    return Released(_sorted(db, layout, layout, run.in_place and _renumbers(run.findings)), layout)
+def released(db: Backend, run: Run, only: Callable[[Layout], Layout] | None = None) -> Released:
+    """`only` narrows the lines to some of their baskets, and the related tables follow."""
+    whole = _layout(db, run)
+    layout = only(whole) if only else whole
+    related = [
+        (link, in_key_order(db, link, link.referenced(db, link.released, layout.rows(db))))
+        for link in stored_links(db, run, whole)
+    ]
+    return Released(_sorted(db, layout, whole, run.in_place and _renumbers(run.findings)), layout, related)
 
 
 def changed_table(db: Backend, run: Run) -> str | None:

@@ -184,8 +184,12 @@ def copy_out(work: Backend, table: Sql, db: Backend, query: Sql, columns: Sequen
 
 
 def find_unexportable(layout: Layout, findings: Findings) -> None:
+    for columns in (layout.released, *(link.released for link in layout.links)):
+        _find_unexportable([column.name for column in columns], findings)
+
+
+def _find_unexportable(names: Sequence[str], findings: Findings) -> None:
     """Refuse a release that no file could hold. Any value can leave, as text if need be."""
-    names = [column.name for column in layout.released]
     folded = [name.encode().lower() for name in names]  # as DuckDB folds them
     problems = []
     if len(names) > MAX_COLUMNS:
