@@ -8,5 +8,5 @@ policy=$(dirname "$0")/policy.toml
 mkdir -p outbox private
 
 ppum-sql sanitize --policy "$policy" --strict
-ppum-sql export --to "outbox/sales-$month.parquet"
-ppum-sql report --to "private/report-$month.html"
+ppum-sql export --policy "$policy" --to "outbox/$month/"
+ppum-sql report --policy "$policy" --to "private/report-$month.html"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import ppum_sql
@@ -16,11 +17,39 @@ from ppum_sql.progress import stage
 
 _SECRETS, _SHOWN = 3, 8
 _PROFIT_PER_BASKET = 0.1  # the threshold: about 1% of the shop's profit
+_SALES = ppum_sql.Source(
+    "order_lines",
+    tid="order_id",
+    item="product_id",
+    qty="quantity",
+    profits="products",
+    profit="price - cost",
+    label="name",
+)
+_SHOP = replace(
+    _SALES,
+    keep=["unit_price", "discount"],
+    line_number="line_no",
+    derive={"line_total": "quantity * unit_price - discount"},
+    baskets=ppum_sql.Related(
+        "orders", keep=["store_id", "ordered_on"], derive={"order_total": "sum(line_total) + shipping"}
+    ),
+    items=ppum_sql.Related("products", keep="name"),
+)
 
 
 def _open_shop(db: Backend, baskets: int) -> tuple[Any, ...]:
     with stage("Generating a shop"):
-        for statement in ("draw", "products", "transactions"):
+        for statement in (
+            "draw",
+            "catalogue",
+            "picks",
+            "tables",
+            "products",
+            "priced_picks",
+            "orders",
+            "order_lines",
+        ):
             db.execute(db.sql(f"demo.{statement}", baskets=baskets))
     return db.one(db.sql("demo.size"))
 
@@ -38,14 +67,13 @@ def run_demo(baskets: int, to: str | None, overwrite: bool) -> Answer:
     if to is not None:
         require_free(as_path(to), overwrite)
     threshold = round(baskets * _PROFIT_PER_BASKET)
-    source = ppum_sql.Source(profits="products", label="name")
     with scratch() as db:
         rows, filled, products = _open_shop(db, baskets)
-        found = ppum_sql.mine(db.conn, threshold, source=source)
+        found = ppum_sql.mine(db.conn, threshold, source=_SALES)
         bundles = _bundles(found)
         secrets = [bundle.items for bundle in bundles[:_SECRETS]]
-        result = ppum_sql.sanitize(db.conn, secrets, threshold, source=source)
-        released = ppum_sql.Source(result.table, profits="products")
+        result = ppum_sql.sanitize(db.conn, secrets, threshold, source=_SHOP)
+        released = replace(_SALES, transactions=result.table)
         after = {
             pattern.items: pattern.utility for pattern in ppum_sql.mine(db.conn, threshold, source=released)
         }
@@ -68,6 +96,7 @@ def run_demo(baskets: int, to: str | None, overwrite: bool) -> Answer:
         views.say(f"A generated shop: {filled:,} baskets, {rows:,} lines, {products} products.", "green")
         views.say(f"{len(found):,} itemsets earn at least {threshold:,}. The shop wants to share its sales,")
         views.say(f"but keep its {len(secrets)} best bundles to itself.")
+        views.say("Its orders and products leave with the lines: totals computed anew, and no costs.")
         views.table(
             ["Bundle", "#Baskets", "#Profit before", "#Profit after", "Status"],
             (list(c.values()) for c in compared),

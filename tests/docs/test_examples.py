@@ -30,7 +30,7 @@ def test_three_months_of_the_postgres_job(pg, ppum):
     ]
     for name in ("outbox", "private"):
         Path(name).mkdir()
-    earlier = []
+    earlier = [[], []]
     for month in ("2025-01", "2025-02", "2025-03"):
         pg.run(f"CALL shop.trade('{month}-01')")
         for line in commands:
@@ -40,9 +40,13 @@ def test_three_months_of_the_postgres_job(pg, ppum):
             ]
             ran = ppum(*words[1:], db=pg)
             assert ran.code == 0, ran
-        rows = parquet_rows(f"outbox/sales-{month}.parquet")
-        assert rows[: len(earlier)] == earlier != rows
-        earlier = rows
-    assert ppum_sql.verify(pg.conn, file="outbox/sales-2025-03.parquet")
+        tables = [
+            parquet_rows(f"outbox/{month}/{name}_sanitized_partner.parquet")
+            for name in ("order_lines", "orders")
+        ]
+        for rows, before in zip(tables, earlier, strict=True):
+            assert rows[: len(before)] == before != rows
+        earlier = tables
+    assert ppum_sql.verify(pg.conn, file="outbox/2025-03")
     assert not ppum_sql.verify(pg.conn, table="shop.order_lines")
     assert len(list(Path("private").iterdir())) == 3

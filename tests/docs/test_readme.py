@@ -8,7 +8,7 @@ from tests.docs.transcripts import PAGES, ROOT, rerun
 @pytest.mark.parametrize("page", PAGES)
 def test_the_examples_print_what_the_page_shows(page):
     text = (ROOT / page).read_text("utf-8")
-    assert "```text" in text
+    assert "```text" in text or "```console" in text
     assert rerun(text) == text, (
         "run `python -m tests.docs.transcripts`, and check the sentences around the change"
     )

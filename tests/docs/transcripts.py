@@ -23,7 +23,7 @@ from ppum_sql.cli import cli
 from ppum_sql.cli.shell import run
 
 ROOT = Path(__file__).resolve().parents[2]
-PAGES = ["README.md", "docs/guide.md", "docs/sequences.md"]
+PAGES = ["README.md", "docs/guide.md", "docs/releases.md", "docs/sequences.md"]
 _DATABASE = "shop.duckdb"
 _BLOCK = re.compile(r"^```(\w+) ?(\S*)\n(.*?)^```\n(\n```text\n.*?^```\n)?", re.MULTILINE | re.DOTALL)
 
