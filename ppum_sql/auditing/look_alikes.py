@@ -41,9 +41,11 @@ def neighbours(miner: Miner, search: Search, secrets: PatternSet, about_high: in
     wanted = tuning.LOOK_ALIKES_PER_SECRET * secrets.size
     wanted = min(max(wanted, tuning.LEAST_LOOK_ALIKES), tuning.MOST_LOOK_ALIKES)
     top_k = about_high + secrets.size + wanted + wanted // 4
+    length = search.max_length and max(search.max_length, 2)
+    query = replace(search, threshold=floor_of(search.threshold), min_length=2, max_length=length)
     while True:
         top_k = min(top_k, search.budget.patterns)
-        found = miner(replace(search, threshold=floor_of(search.threshold), min_length=2, top_k=top_k))
+        found = miner(replace(query, top_k=top_k))
         others = found.take(~found.among(secrets)).ranked()
         is_high = others.utility >= search.threshold
         below = (~is_high).nonzero()[0]

@@ -62,38 +62,53 @@ class _Before(NamedTuple):
     strength: float
 
 
+def _read(reader: TableReader, search: Search, chosen: Bools, extra_bytes: int = 0) -> Baskets | None:
+    """The chosen items' rows, if they fit the budget's memory with so many extra bytes for each."""
+    from ppum_sql.mining.assemble import assemble  # imports numba, which a stored audit need not wait for
+
+    size = int(reader.item_rows[chosen].sum()) * (_BYTES_PER_ROW[search.kind.shape] + extra_bytes)
+    return assemble(reader.rows(chosen), len(chosen), search.kind) if size <= search.budget.memory else None
+
+
+def _involved(items: Items, patterns: PatternSet) -> Bools:
+    return np.bincount(patterns.items, minlength=len(items.rows)) > 0
+
+
 def _sight(db: Backend, subject: _Subject) -> Sight:
     """Read the rows once if they fit in memory with a search. Otherwise search partitions, and read fewer."""
-    from ppum_sql.mining.assemble import (
-        assemble,  # these import numba, which a stored audit need not wait for
-    )
     from ppum_sql.mining.search import algorithm_for, search
     from ppum_sql.mining.table import TableMiner
 
     query, secrets, kind = subject.search, subject.secrets, subject.search.kind
-    reader = TableReader(db, subject.items, subject.layout)
+    reader, own = TableReader(db, subject.items, subject.layout), _involved(subject.items, secrets)
     count, none = reader.baskets(), PatternSet.of([])
     if count < BASKETS_TO_JUDGE or not (secrets.lengths > 1).any():
         return Sight(kind, count, secrets, Neighbours(none, none), None)
-
-    def read(chosen: Bools, bytes_per_row: int) -> Baskets | None:
-        chosen[secrets.items] = True
-        fits = int(reader.item_rows[chosen].sum()) * bytes_per_row <= query.budget.memory
-        return assemble(reader.rows(chosen), len(chosen), kind) if fits else None
-
-    needed = _BYTES_PER_ROW[kind.shape]
-    baskets = read(reader.candidates(floor_of(query.threshold)), needed + algorithm_for(kind).bytes_per_row)
+    candidates = reader.candidates(floor_of(query.threshold)) | own
+    baskets = _read(reader, query, candidates, algorithm_for(kind).bytes_per_row)
     try:
-        near = neighbours(
-            partial(search, baskets) if baskets else TableMiner(reader, kind, subject.client),
-            query,
-            secrets,
-            subject.about_high,
-        )
+        miner = partial(search, baskets) if baskets else TableMiner(reader, kind, subject.client)
+        near = neighbours(miner, query, secrets, subject.about_high)
     except BudgetError:
-        return Sight(kind, count, secrets, None, None)
-    involved = np.bincount(near.look_alikes.items, minlength=len(reader.item_rows)) > 0
-    return Sight(kind, count, secrets, near, baskets or read(involved, needed))
+        return Sight(kind, count, secrets, None, baskets)
+    del miner  # and with it its arrays
+    baskets = baskets or _read(reader, query, own | _involved(subject.items, near.look_alikes))
+    return Sight(kind, count, secrets, near, baskets)
+
+
+def strengths_in(
+    db: Backend, items: Items, layout: Layout, search: Search, secrets: PatternSet, seen: Sight | None = None
+) -> list[float]:
+    """As `strengths`. SQL joins each item of an itemset with all the rest, so arrays do it far sooner."""
+    from ppum_sql.mining.supports import count_rules
+
+    if search.kind.shape is Shape.SET and (secrets.lengths > 1).any():
+        reader = TableReader(db, items, layout)
+        if baskets := (seen and seen.baskets) or _read(reader, search, _involved(items, secrets)):
+            return list(
+                count_rules(baskets, secrets, seen.n_baskets if seen else reader.baskets()).lifts().tolist()
+            )
+    return list(strengths(db, items, layout, secrets).tolist())
 
 
 def _judged(
@@ -102,9 +117,10 @@ def _judged(
     from ppum_sql.auditing.verdicts import judge
 
     with stage("Looking at the release as a recipient"):
-        verdicts, look_alikes = judge(_sight(db, subject), subject.edited, cover)
+        sight = _sight(db, subject)
+        verdicts, look_alikes = judge(sight, subject.edited, cover)
+        after = strengths_in(db, subject.items, subject.layout, subject.search, subject.secrets, sight)
     name = "lift" if subject.search.kind.shape is Shape.SET else "confidence"
-    after = strengths(db, subject.items, subject.layout, subject.secrets).tolist()
     secrets = [
         AuditedSecret(
             was.pattern,

@@ -13,7 +13,7 @@ from ppum_sql.model.result import Result
 from ppum_sql.progress import stage
 from ppum_sql.records import schema
 from ppum_sql.records.audits import record_audit
-from ppum_sql.run.audit import audit_edits
+from ppum_sql.run.audit import audit_edits, strengths_in
 from ppum_sql.run.confirm import confirm
 from ppum_sql.run.decide import chosen_secrets, decide
 from ppum_sql.run.options import Options
@@ -22,7 +22,6 @@ from ppum_sql.run.preflight import Job, note_secrets, preflight
 from ppum_sql.run.record import record, repeated, result_of
 from ppum_sql.run.write import previewed, write
 from ppum_sql.source.layout import holds_sequences
-from ppum_sql.source.measure import strengths
 
 
 def _carry_out(db: Backend, job: Job, findings: Findings) -> Result:
@@ -31,7 +30,7 @@ def _carry_out(db: Backend, job: Job, findings: Findings) -> Result:
     if earlier := repeated(db, job, findings):
         return earlier
     decision = decide(db, job, findings)
-    before = strengths(db, job.items, job.items.layout, decision.plan.sensitive).tolist()
+    before = strengths_in(db, job.items, job.items.layout, decision.search, decision.plan.sensitive)
     written = write(db, job, decision, findings) if job.writes else previewed(db, decision)
     effects = confirm(db, job, decision, written)
     audit, look_alikes = audit_edits(db, job, written.whole, effects, before, findings)

@@ -150,3 +150,26 @@ def test_a_sequence_that_is_nearly_certain_stands_out_by_confidence(duck):
     assert found == {"confidence"}
     assert "at half the threshold" in remedy
     assert signs(conn, min_support=60, **arguments)[0] == set()
+
+
+def test_the_lifts_are_the_same_when_no_row_fits_in_memory(duck):
+    conn, budgets = fill(duck, lines(bundles=BUNDLES)), (Budget(), Budget(memory=20_000))
+    audits = [ppum_sql.sanitize(conn, PAIRS, 1200, dry_run=True, budget=budget).audit for budget in budgets]
+    assert [audit.is_complete for audit in audits] == [True, False]
+    assert len({tuple((s.lift_before, s.lift_after) for s in audit.secrets) for audit in audits}) == 1
+
+
+@pytest.mark.parametrize(
+    ("secrets", "threshold", "options"),
+    [
+        (PAIRS, 10**9, {}),
+        (PAIRS, 1, {"max_length": 1}),
+        ([(0, *PAIRS[0], *PAIRS[1], *PAIRS[2], 58, 59)], 1200, {}),
+        (MostValuable(2), 10**9, {}),
+    ],
+)
+def test_a_run_with_nothing_to_compare_or_to_find_is_exported(duck, secrets, threshold, options):
+    result = ppum_sql.sanitize(fill(duck, lines(bundles=BUNDLES)), secrets, threshold, **options)
+    assert ppum_sql.audit(duck.conn) == result.audit
+    assert ppum_sql.export(duck.conn, "r.csv").rows
+    assert ppum_sql.report(duck.conn, "r.html").ok
