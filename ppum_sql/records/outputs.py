@@ -41,6 +41,12 @@ def _columns_of_query(db: Backend, query: Sql) -> list[Column]:
     return [Column(*row) for row in db.all(db.sql("catalog.columns", quoted=empty.render()[0]))]
 
 
+def empty_table(db: Backend, table: Relation) -> None:
+    """For an engine that has roles. PostgreSQL truncates no table to which a foreign key leads."""
+    (is_referred_to,) = db.one(about(db, "outputs.is_referred_to", table))
+    db.execute(db.sql("outputs.delete_all" if is_referred_to else "outputs.empty", table=table.sql))
+
+
 def _refill(db: Backend, table: Relation, query: Sql) -> None:
     """Keep the table itself, and with it its owner, grants, policies, indexes and views.
 
@@ -57,7 +63,7 @@ def _refill(db: Backend, table: Relation, query: Sql) -> None:
             statement = "outputs.retype_column" if name in staying else "outputs.add_column"
             definition = trusted(type_name + (collation and f" COLLATE {collation}"))
             changes.append(db.sql(statement, column=ident(name), type=definition))
-    db.execute(db.sql("outputs.empty", table=table.sql))
+    empty_table(db, table)
     if changes:
         db.execute(db.sql("outputs.alter", table=table.sql, changes=joined(changes)))
     db.execute(db.sql("outputs.fill", table=table.sql, columns=joined(map(ident, wanted)), query=query))

@@ -102,7 +102,7 @@ class Deriver:
 
     def _joined(self, join: Join, formula: Formula, rows: Sql, carried: Sequence[Column]) -> Sql:
         """Some rows in the place of the lines' table: under its names, and under our aliases after ppum_."""
-        named = [column.restored(column.of("r")) for column in self.source.columns if not column.formula]
+        named = [column.as_stored("r") for column in self.source.columns if not column.formula]
         ours = [_as(c.of("r"), c.called(f"ppum_{c.alias}")) for c in carried]
         return join.sql(
             self.db, formula.joins, self.db.sql("release.named", columns=joined(named + ours), rows=rows)
@@ -163,7 +163,7 @@ class Deriver:
         )
         for formula in formulas:
             if any((link.role, column.name) in formula.reads for column in derived):
-                named = joined(column.restored(column.of("r")) for column in (*link.released, *inputs))
+                named = joined(column.as_stored("r") for column in (*link.released, *inputs))
                 current = replace(link, substitute=db.sql("release.named", columns=named, rows=rows))
             links = tuple(current if other.role == link.role else other for other in self.source.links)
             others = [column for column in carried if column != formula.column]

@@ -12,7 +12,7 @@ from ppum_sql.backends.text import Sql, joined
 from ppum_sql.errors import PpumError, option, some
 from ppum_sql.model.findings import Findings
 from ppum_sql.records.digests import digest_of
-from ppum_sql.records.outputs import Mark, write_table
+from ppum_sql.records.outputs import Mark, empty_table, write_table
 from ppum_sql.records.runs import Run, default_release
 from ppum_sql.release.derived import Deriver
 from ppum_sql.source import catalog
@@ -177,15 +177,19 @@ def related_targets(
     return tuple(targets)
 
 
-def write_related(deriver: Deriver, targets: Sequence[Target], lines: Sql, written: Layout) -> list[Stored]:
-    """Release each related table for some derived lines, which `written` holds."""
+def write_related(
+    deriver: Deriver, targets: Sequence[Target], lines: Sql, replaced: Relation | None
+) -> list[Stored]:
+    """Release each related table for some derived lines, before those take the place of the `replaced` ones."""
     db, stored = deriver.db, []
+    if targets and replaced and db.has_roles:  # whose foreign keys may lead to these tables
+        empty_table(db, replaced)
     for link, target in zip(deriver.source.links, targets, strict=True):
         query = in_key_order(db, link, deriver.related(link, lines))
         write_table(db, target.table, target.replaced, Mark.RELEASE, query)
         released = replace(link, table=target.table)
         if not db.stable:  # in the caller's transaction, a row may have gone since the lines were read
-            require_related_rows(db, released, written.rows(db))
+            require_related_rows(db, released, lines)
         stored.append(
             Stored(link.role, target.table.schema, target.table.name, *_content(db, released, None))
         )

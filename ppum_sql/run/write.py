@@ -50,10 +50,10 @@ def write(db: Backend, job: Job, decision: Decision, findings: Findings) -> Writ
             lines = job.deriver.lines(edited.rows(db))
             if job.deriver.columns and layout.links:  # each table reads them again
                 lines = db.sql("tables.select", columns=trusted("*"), table=db.temp(lines))
+            related = write_related(job.deriver, job.related, lines, job.replaced)
             table = write_release(
                 db, replace(edited, substitute=lines), layout, job.target, job.replaced, findings
             )
-            related = write_related(job.deriver, job.related, lines, table)
         if layout.withholds_profit:
             store_profits(db, job.run_id, items, edited, secrets)
     if stamped := sorted(

@@ -109,6 +109,11 @@ class Column:
         """For a select list that the user sees."""
         return fill("{value} AS {name}", value=value, name=ident(self.name))
 
+    def as_stored(self, table: str) -> Sql:
+        """For a select list that stands in for the user's table: `aliased`, undone."""
+        value = self.of(table)
+        return self.restored(fill("CAST({value} AS MONEY)", value=value) if self.base == "money" else value)
+
     def cast(self, db: Backend, value: Sql) -> Sql:
         return db.sql(
             "values.cast", value=value, type=trusted("NUMERIC" if self.base == "money" else self.type)

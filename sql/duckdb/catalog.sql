@@ -55,6 +55,11 @@ SELECT schema_name, referenced_table, constraint_column_names, referenced_column
 WHERE (database_name, schema_name, table_name) = ({database}, {schema}, {name}) AND constraint_type = 'FOREIGN KEY'
 ORDER BY constraint_index;
 
+-- name: checks
+-- Output: the columns that each CHECK constraint reads.
+SELECT constraint_column_names FROM duckdb_constraints()
+WHERE (database_name, schema_name, table_name) = ({database}, {schema}, {name}) AND constraint_type = 'CHECK';
+
 -- name: keywords
 SELECT keyword_name FROM duckdb_keywords() WHERE keyword_category <> 'unreserved';
 

@@ -73,6 +73,10 @@ WHERE contype = 'f' AND conrelid = CAST({quoted} AS regclass) AND NOT c.relispar
   AND has_schema_privilege(n.oid, 'USAGE') AND NOT row_security_active(c.oid)
 ORDER BY conname;
 
+-- name: checks
+SELECT ARRAY(SELECT CAST(attname AS TEXT) FROM pg_attribute WHERE attrelid = conrelid AND attnum = ANY(conkey))
+FROM pg_constraint WHERE contype = 'c' AND conrelid = CAST({quoted} AS regclass);
+
 -- name: keywords
 SELECT word FROM pg_get_keywords() WHERE catcode <> 'U';
 

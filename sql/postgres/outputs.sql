@@ -14,6 +14,12 @@ WHERE attrelid = CAST({quoted} AS regclass) AND attnum > 0 AND NOT attisdropped
 -- name: empty
 TRUNCATE ONLY {table};
 
+-- name: is_referred_to
+SELECT EXISTS (SELECT 1 FROM pg_constraint WHERE contype = 'f' AND confrelid = CAST({quoted} AS regclass));
+
+-- name: delete_all
+DELETE FROM ONLY {table};
+
 -- name: alter
 ALTER TABLE {table} {changes};
 

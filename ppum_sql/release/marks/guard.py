@@ -14,6 +14,7 @@ from ppum_sql.model.arrays import Floats
 from ppum_sql.model.findings import Findings
 from ppum_sql.release.marks import signs
 from ppum_sql.release.marks.sample import Sample, draw, may_be_amount
+from ppum_sql.source import catalog
 from ppum_sql.source.columns import Column
 from ppum_sql.source.items import Items
 from ppum_sql.source.joined.join import LINES, Link
@@ -210,12 +211,18 @@ def _readable(db: Backend, link: Link, numbers_only: bool = False) -> list[Colum
     return columns if may_read(columns) else [column for column in columns if may_read([column])]
 
 
-def _moves_profit(layout: Layout) -> bool:
-    """Whether an update in place could change the profit of one unit."""
-    if not (layout.profit and layout.profit.formula):
-        return False
-    changing = [*layout.lowered, *(formula.column for formula in layout.formulas)]
-    return any((LINES, column.name) in layout.reach for column in changing)
+def _resists_updates(db: Backend, layout: Layout) -> bool:
+    """Whether lowering a line in place could change its unit's profit, or break a constraint until it is derived."""
+    derived = {formula.column.name for formula in layout.formulas if not formula.column.generated}
+    lowered = {column.name for column in layout.lowered}
+    if (
+        layout.profit
+        and layout.profit.formula
+        and any((LINES, name) in layout.reach for name in derived | lowered)
+    ):
+        return True
+    checks = db.all(catalog.about(db, "catalog.checks", layout.table)) if derived else []
+    return any(derived & {*names} and lowered & {*names} for (names,) in checks)
 
 
 def guard(db: Backend, items: Items, in_place: bool, covered: bool, findings: Findings) -> bool:
@@ -225,4 +232,4 @@ def guard(db: Backend, items: Items, in_place: bool, covered: bool, findings: Fi
     checks = _Guard(db, items, in_place, findings)
     whole = checks.quantities()
     checks.baskets(covered)
-    return whole or (in_place and _moves_profit(items.layout))
+    return whole or (in_place and _resists_updates(db, items.layout))

@@ -38,8 +38,9 @@ def _words(text: str) -> set[tuple[str, str]]:
     return {(_plain(table), _plain(word)) for table, word, call in _TOKEN.findall(text) if word and not call}
 
 
-def has_subquery(text: str) -> bool:
-    return any(word.lower() in ("select", "table") for _, word, _ in _TOKEN.findall(text))
+def brings_rows(text: str) -> bool:
+    """Whether it has a subquery, or turns one row into several."""
+    return any(word.lower() in ("select", "table", "unnest") for _, word, _ in _TOKEN.findall(text))
 
 
 def _mentions(join: Join, text: str) -> Iterator[tuple[str, str, bool]]:

@@ -13,7 +13,7 @@ from ppum_sql.model.findings import Findings
 from ppum_sql.model.source import AnySource
 from ppum_sql.source import catalog
 from ppum_sql.source.columns import Column
-from ppum_sql.source.joined.expressions import Trial, expression, has_subquery, result_of
+from ppum_sql.source.joined.expressions import Trial, brings_rows, expression, result_of
 from ppum_sql.source.joined.join import LINES, Formula, Join, Link, Reach
 
 _EXAMPLE = {LINES: "quantity * unit_price - discount", "baskets": "sum(line_total) + shipping"}
@@ -43,8 +43,8 @@ def _formula(
     db: Backend, join: Join, keys: Sequence[Column], role: str, column: Column, text: str
 ) -> Formula:
     """A line's formula is read for each line if it can be, and otherwise for each basket."""
-    if has_subquery(str(text)):
-        cause = f"The formula for {column.name!r} has a subquery, which would read rows without their edits."
+    if brings_rows(str(text)):
+        cause = f"The formula for {column.name!r} has a subquery or an unnest, whose rows no edit reaches."
         raise PpumError(cause, "Use the columns of the lines, baskets and items.", "bad_formula")
     causes = []
     for aggregates in (False, True) if role == LINES else (True,):

@@ -102,11 +102,15 @@ class Join:
             if not any(role == link.role for role, _ in reach):
                 continue
             keys = [link.joined_key(n) for n in range(len(link.keys))]
-            shown = [c.called(c.name) for c in link.table_columns if (link.role, c.name) in reach]
+            shown = [ident(c.name) for c in link.table_columns if (link.role, c.name) in reach]
             relation = db.sql(
                 "joined.left_join",
                 lines=relation,
-                related=link.rows(db, [*keys, *shown]),
+                related=db.sql(
+                    "tables.select",
+                    columns=joined([*(key.aliased() for key in keys), *shown]),
+                    table=link.origin,
+                ),
                 name=ident(link.table.name),
                 refers=_matching(db, (c.called("") for c in link.line_keys), name, keys, link.table.name),
             )
