@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from ppum_sql.model.audit import Audit
     from ppum_sql.model.budget import Budget
     from ppum_sql.model.findings import Finding
-    from ppum_sql.model.result import Edit, Result
+    from ppum_sql.model.result import Edit, Move, Result
     from ppum_sql.model.source import MostFrequent, MostValuable, Related, SequenceSource, Source
 
 _HOMES = {
@@ -37,7 +37,7 @@ _HOMES = {
     "model.audit": ["Audit"],
     "model.budget": ["Budget"],
     "model.findings": ["Finding"],
-    "model.result": ["Edit", "Result"],
+    "model.result": ["Edit", "Move", "Result"],
     "model.source": ["MostFrequent", "MostValuable", "Related", "SequenceSource", "Source"],
 }
 
@@ -50,6 +50,7 @@ __all__ = [
     "HidingError",
     "MostFrequent",
     "MostValuable",
+    "Move",
     "Pattern",
     "Patterns",
     "PpumError",

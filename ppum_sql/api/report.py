@@ -67,6 +67,7 @@ def report(
                 lost=records(db, run, "lost"),
                 new=records(db, run, "new"),
                 items=records(db, run, "items"),
+                totals=records(db, run, "totals") if run.moved else [],
                 spread=spread(db, run),
                 exports=exports,
             )

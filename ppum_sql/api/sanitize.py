@@ -45,6 +45,7 @@ def sanitize(conn: object, options: Options) -> Result:
     every sensitive itemset hidden in the written table.
 
     `min_support` hides frequent itemsets instead. `max_lift` also caps each sensitive itemset's lift.
+    `keep_totals` moves lines to other baskets and deletes none: True, or the expressions that those must share.
     `cover` sinks each sensitive itemset among that many others below the threshold, and 0 hides minimally.
     `protect` lists itemsets that must stay high. `name` says whose release it is. The secrets of
     that name's handovers stay hidden until `reveal` lists them, and `fresh` ignores those handovers.

@@ -51,6 +51,9 @@ def _declared(declared: Mapping[str, Declaration], prefix: str = "") -> Decorato
             flags.append(
                 option(f"--{flag}", name, multiple=True, callback=_pairs, metavar=form.metavar, help=help)
             )
+        elif help and form.in_command is tuple:
+            bare: dict[str, Any] = {"is_flag": False, "flag_value": ""}
+            flags.append(option(f"--{flag}", name, multiple=True, metavar=form.metavar, help=help, **bare))
         elif help:
             many = form.in_command is list
             kind = str if many else form.in_command

@@ -13,6 +13,7 @@ import click
 
 from ppum_sql.cli.shell import printable, wrapped
 from ppum_sql.model.audit import Audit, figure
+from ppum_sql.model.result import Edit, Move, Result, Status
 
 if TYPE_CHECKING:
     from ppum_sql.api.export import Exported
@@ -21,7 +22,6 @@ if TYPE_CHECKING:
     from ppum_sql.api.report import Reported
     from ppum_sql.api.verify import Verdict
     from ppum_sql.model.findings import Finding
-    from ppum_sql.model.result import Result, Status
     from ppum_sql.records.runs import Run
 
 _ROWS = 20
@@ -164,6 +164,10 @@ def metrics(result: Result) -> None:
         say(line.strip())
 
 
+def _becomes(edit: Edit | Move) -> object:
+    return f"moved to {edit.new_tid}" if isinstance(edit, Move) else edit.new_qty or "deleted"
+
+
 def sanitized(result: Result) -> None:
     title = "Dry run, nothing written" if result.run_id is None else f"Run {result.run_id}, committed"
     is_sound = result.audit is None or result.audit.ok
@@ -172,10 +176,7 @@ def sanitized(result: Result) -> None:
         secrets(result.audit, result.sensitive)
     if result.run_id is None and result.edits:
         has_pos = result.edits[0].pos is not None
-        rows = [
-            [e.tid, *[e.pos] * has_pos, e.item, e.old_qty, e.new_qty or "deleted"]
-            for e in result.edits[:_ROWS]
-        ]
+        rows = [[e.tid, *[e.pos] * has_pos, e.item, e.old_qty, _becomes(e)] for e in result.edits[:_ROWS]]
         table(
             [*(["Sequence", "Position"] if has_pos else ["Basket"]), "Item", "#Was", "#Becomes"],
             rows,

@@ -57,7 +57,7 @@ def plan(lines: Lines, goal: Goal, tuning: Tuning, miner: Miner) -> Plan:
         return _Planner(lines, goal, tuning, miner).run()
 
 
-def _entropy(lines: Lines, goal: Goal, seed: int | None) -> int:
+def entropy_of(lines: Lines, goal: Goal, seed: int | None) -> int:
     """A hash of the seed, or by default of what a recipient lacks: the secrets and their original rows."""
     digest = hashlib.sha256(repr((seed, goal.search.threshold if seed is None else 0)).encode())
     if seed is None:
@@ -80,14 +80,17 @@ class _Planner:
     def __init__(self, lines: Lines, goal: Goal, tuning: Tuning, miner: Miner) -> None:
         self.lines, self.goal, self.kind = lines, goal, goal.search.kind
         self.solver = _solver(self.kind)
-        self.entropy = _entropy(lines, goal, tuning.seed)
+        self.entropy = entropy_of(lines, goal, tuning.seed)
         self.tuning = replace(tuning, seed=self.entropy % 2**31)
         self.band = Band(goal, miner, tuning.cover)
-        self.signed = bool((lines.unit_utility < 0).any())
+        self.signed = bool(
+            (lines.unit_utility < 0).any() or (goal.start > lines.units).any()
+        )  # figures can rise
         self.sensitive = goal.sensitive
         self.others = goal.high.take(~goal.high.among(goal.sensitive))
         self.rivals = self.others  # the known non-secrets, as in the latest plan's release
-        self.thinner = goal.rules and Thinner(lines, goal.sensitive, goal.rules, goal.protect)
+        moved_from = goal.start if goal.keeps_totals else None
+        self.thinner = goal.rules and Thinner(lines, goal.sensitive, goal.rules, goal.protect, moved_from)
         self.start = self._thinned(goal.start)  # the lines' units after replayed edits and the first stage
 
     def run(self) -> Plan:
@@ -173,6 +176,7 @@ class _Planner:
     def _threshold(self, units: Int64s) -> int:
         """The threshold that a recipient of these units would compute."""
         goal, lines = self.goal, self.lines
+        units = goal.start if goal.keeps_totals else units
         if not goal.threshold.is_share:
             return goal.search.threshold
         if self.kind.measure is Measure.SUPPORT:
@@ -256,6 +260,7 @@ class _Planner:
                     break
             return Solution(self._thinned(units), 0)
         units, bound = self.solver.solve(problem, tuning)
+        units = refilled(problem.lines, self.sensitive, units) if goal.keeps_totals else units
         units = self._thinned(units if goal.digits is None else _round_down(units, self.start, goal.digits))
         unthinned = np.array_equal(self.start, goal.start)  # else another sample might lose less
         return Solution(units, bound if unthinned else 0)
@@ -286,10 +291,8 @@ class _Planner:
         broken = self._after(goal.protect, units).utility < goal.search.threshold
         if broken.any():
             raise self._conflict(goal.protect.take(broken))
-        near = self.band.patterns
-        self.rivals = rivals = self._after(
-            PatternSet.join([self.others, near.take(~near.among(after))]), units
-        )
+        near = self.band.patterns.take(~self.band.patterns.among(after))
+        self.rivals = rivals = self._after(PatternSet.join([self.others, near]), units)
         complete = not self.signed and goal.search.max_length == goal.max_length
         return Plan(
             units=units,
@@ -303,6 +306,8 @@ class _Planner:
             others_after=rivals.utility[: self.others.size],
             supersets=self.solver.containments(self.sensitive, self.others),
             lower_bound=bound,
+            neighbours=near,
+            neighbours_after=rivals.utility[self.others.size :],
         )
 
     def _names(self, patterns: PatternSet) -> str:

@@ -18,10 +18,15 @@ _COVER_DEPTH = 0.2  # cover draws a ceiling down to this share under the limit, 
 
 
 class Thinner:
-    """Lowers the lifts of `secrets`. `rules` are theirs in the whole table, with the units of `lines`."""
+    """Lowers the lifts of `secrets`. `rules` are theirs in the whole table, with the units of `lines`.
 
-    def __init__(self, lines: Lines, secrets: PatternSet, rules: Rules, protect: PatternSet) -> None:
-        self.lines, self.secrets, self.rules = lines, secrets, rules
+    If what goes from the units `moved_from` is moved to other baskets, no single item's support falls.
+    """
+
+    def __init__(
+        self, lines: Lines, secrets: PatternSet, rules: Rules, protect: PatternSet, moved_from: Int64s | None
+    ) -> None:
+        self.lines, self.secrets, self.rules, self.moved_from = lines, secrets, rules, moved_from
         self.basket = owners(lines.offsets)
         self.by_item = grouped(lines.items, lines.n_items)
         self.precious = np.zeros(len(lines.items), np.bool_)  # the lines of protected occurrences
@@ -61,12 +66,18 @@ class Thinner:
     ) -> bool:
         """If the secret's lift exceeds the limit, delete purchases from `units`. Tell whether it still does."""
         (support, *_), item, rest = (self.outside[index] + self._supports_within(index, units)).tolist()
+        leaves = rest_leaves = self.moved_from is None
+        if self.moved_from is not None:
+            _, item, singles = (self.outside[index] + self._supports_within(index, self.moved_from)).tolist()
+            rest, rest_leaves = (singles, False) if len(item) == 2 else (rest, True)
 
         def chance(victim: int | None = None) -> int:
             """The greatest of support(item) × support(rest), once the victim has left one more basket."""
-            gone = victim is not None
+            gone = victim is not None and rest_leaves
             pairs = enumerate(zip(item, rest, strict=True))
-            return int(max((a - (n == victim)) * (b - (gone and n != victim)) for n, (a, b) in pairs))
+            return int(
+                max((a - (leaves and n == victim)) * (b - (gone and n != victim)) for n, (a, b) in pairs)
+            )
 
         def exceeds(ceiling: Fraction) -> bool:
             return bool(support * baskets * ceiling.denominator > chance() * ceiling.numerator)
@@ -77,10 +88,11 @@ class Thinner:
             order, reluctance = self._candidates(own, holds, units, draw)
             doomed = np.zeros_like(holds)
             for basket, costs in zip(order.tolist(), reluctance.T.tolist(), strict=True):
-                victim = max((n for n, cost in enumerate(costs) if cost == min(costs)), key=chance)
+                cheapest = [n for n, cost in enumerate(costs) if cost == min(costs)]
+                victim = max(cheapest if leaves else sorted(cheapest, key=item.__getitem__), key=chance)
                 doomed[victim, basket] = True
-                support, item[victim] = support - 1, item[victim] - 1
-                rest = [count - (n != victim) for n, count in enumerate(rest)]
+                support, item[victim] = support - 1, item[victim] - leaves
+                rest = [count - (rest_leaves and n != victim) for n, count in enumerate(rest)]
                 if not exceeds(ceiling):
                     break
             for row, found in zip(doomed, own, strict=True):

@@ -167,6 +167,11 @@ class PatternSet(NamedTuple):
         padded[owner, column] = 2 * self.items.astype(np.int64) + 1 + opens_element
         return padded.view(f"S{4 * width}").ravel()
 
+    def distinct(self) -> tuple[PatternSet, Int64s]:
+        """Each pattern once, and where each of these stands among those."""
+        _, first, inverse = np.unique(self.keys(), return_index=True, return_inverse=True)
+        return self.take(first), inverse
+
     def among(self, other: PatternSet) -> Bools:
         """Which of these patterns `other` holds too."""
         return np.isin(self.keys(), other.keys())

@@ -18,7 +18,9 @@ class Form(NamedTuple):
 
     in_policy: Any  # their type in a policy file
     description: str  # completes "it must be ..." there
-    in_command: type = str  # bool for a switch, list for an option that may be repeated, dict for pairs
+    in_command: type = (
+        str  # bool: a switch; list: repeatable; tuple: so, with its value optional; dict: pairs
+    )
     metavar: str = "NAME"
     checked: Callable[[Any, str], Any] = lambda value, _: value  # takes a value and the option's name
 

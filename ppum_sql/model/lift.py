@@ -18,6 +18,13 @@ import numpy as np
 from ppum_sql.model.arrays import Floats, Int64s, PatternSet, gather, offsets_of, owners
 
 
+def rests(itemsets: PatternSet, entries: Int64s) -> PatternSet:
+    """For each of some entries, its itemset without that item. Their figures mean nothing."""
+    offsets, rows = gather(itemsets.offsets, owners(itemsets.offsets)[entries])
+    items = itemsets.items[rows[rows != entries[owners(offsets)]]]
+    return PatternSet(offsets_of(np.diff(offsets) - 1), items, np.zeros_like(items), entries, entries)
+
+
 class Rules(NamedTuple):
     """The supports behind some itemsets' lifts. `item` and `rest` have an entry for each item of each itemset."""
 
@@ -32,13 +39,11 @@ class Rules(NamedTuple):
         """`itemsets` carry their supports, and `count` gives those of any distinct others."""
         owner = owners(itemsets.offsets)
         entries = np.flatnonzero(itemsets.lengths[owner] > 1)
-        offsets, rows = gather(itemsets.offsets, owner[entries])
-        members = itemsets.items[np.append(entries, rows[rows != entries[owners(offsets)]])]
-        lengths = np.append(np.ones_like(entries), np.diff(offsets) - 1)
-        parts = PatternSet(offsets_of(lengths), members, np.zeros_like(members), lengths, lengths)
-        _, first, inverse = np.unique(parts.keys(), return_index=True, return_inverse=True)
+        items = itemsets.items[entries]
+        singles = PatternSet(np.arange(len(items) + 1), items, np.zeros_like(items), entries, entries)
+        parts, inverse = PatternSet.join([singles, rests(itemsets, entries)]).distinct()
         item, rest = np.zeros((2, len(owner)), np.int64)
-        item[entries], rest[entries] = count(parts.take(first))[inverse].reshape(2, -1)
+        item[entries], rest[entries] = count(parts)[inverse].reshape(2, -1)
         return cls(itemsets.offsets, itemsets.support, item, rest, baskets)
 
     def _chance(self) -> Floats:

@@ -4,11 +4,27 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from ppum_sql.model.arrays import Bools, Int64s, PatternSet
+import numpy as np
+
+from ppum_sql.model.arrays import Bools, Int32s, Int64s, PatternSet
 from ppum_sql.model.lift import Rules
 from ppum_sql.model.search import Search
 from ppum_sql.model.threshold import Threshold
+
+Totals = dict[tuple[int, str | None, tuple[object, ...]], tuple[int, int, int]]
+"""From an item's code, a period and a group to rows, scaled quantity and scaled utility."""
+
+
+class Moves(NamedTuple):
+    """Lines that go to other baskets."""
+
+    lines: Int64s
+    targets: Int64s  # as in `Targets.numbers`
+
+
+NO_MOVES = Moves(np.zeros(0, np.int64), np.zeros(0, np.int64))
 
 
 @dataclass(frozen=True)
@@ -31,6 +47,7 @@ class Goal:
     # By line, a number shared by the lines that may take each other's quantity, or -1 where the purchase must
     # go whole or stay. Without it, they are the lines of one item.
     twins: Callable[[], Int64s] | None = None
+    keeps_totals: bool = False  # the lines that the plan deletes will be moved, so no total falls
 
 
 @dataclass(frozen=True)
@@ -48,6 +65,9 @@ class Plan:
     others_after: Int64s
     supersets: Int64s  # shape (n, 2): an index into `sensitive`, and one into `others` that contains it
     lower_bound: int  # no permitted edits that meet the ceilings lose fewer of `others`
+    neighbours: PatternSet  # non-sensitive patterns just below the threshold; utility before
+    neighbours_after: Int64s
+    moves: Moves = NO_MOVES  # of lines that have 0 `units`
 
 
 @dataclass(frozen=True)
@@ -60,3 +80,20 @@ class Effects:
     new_after: Int64s
     after: PatternSet  # the sensitive patterns, as SQL measured them in the edited table
     listed: int  # how many of them were named or picked; the rest are their supersets
+    totals: tuple[Totals, Totals]  # of the moved items, before and after
+
+
+class Targets(NamedTuple):
+    """The baskets that may take a moved line, by group and then by key. A basket's purchases ascend by item.
+
+    A group is the baskets between which lines may move: those of one period that agree in `keep_totals`.
+    """
+
+    offsets: Int64s
+    items: Int32s
+    utility: Int64s
+    groups: Int64s  # by basket
+    numbers: Int64s  # by basket: its place among all the table's, in key order
+    line_groups: Int64s  # for each basket of the planner's lines, its group
+    line_targets: Int64s  # and its index here, or -1
+    describe: Callable[[int], str]  # a group, for messages

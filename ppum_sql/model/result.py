@@ -27,6 +27,17 @@ class Edit(NamedTuple):
     pos: Any = None
 
 
+class Move(NamedTuple):
+    """One row that goes to the basket `new_tid`. It has the fields of an `Edit`, and its quantity stays."""
+
+    tid: Any
+    item: Any
+    old_qty: Number
+    new_qty: Number
+    pos: Any
+    new_tid: Any
+
+
 class Status(NamedTuple):
     """One sensitive pattern as SQL finds it in a table. By support, `utility` is the support too."""
 
@@ -53,10 +64,11 @@ class Result:
     rows_deleted: int
     max_length: int | None
     sensitive: tuple[Status, ...] = field(repr=False)
-    edits: list[Edit] = field(repr=False)
+    edits: list[Edit | Move] = field(repr=False)
     findings: list[Finding]
     committed: bool
     audit: Audit | None = field(default=None, repr=False)  # None for the repeat of a run that was purged
+    rows_moved: int = 0
 
     @property
     def gap(self) -> int:
@@ -67,6 +79,7 @@ class Result:
         state = "committed" if self.committed else "not yet committed"
         title = "Dry run, nothing written" if self.run_id is None else f"Run {self.run_id}, {state}"
         scope = f", among patterns up to length {self.max_length}" if self.max_length else ""
+        moved = f", {self.rows_moved:,} moved" if self.rows_moved else ""
         hidden = sum(status.hidden for status in self.sensitive)
         return "\n".join(
             [
@@ -75,7 +88,7 @@ class Result:
                 f"  Misses Cost         {self.misses_cost:.2%} ({self.lost:,} lost, of which at least"
                 f" {self.lower_bound:,} unavoidable; {self.new:,} new{scope})",
                 f"  Modification Ratio  {self.modification_ratio:.4%} ({self.rows_updated:,} rows lowered,"
-                f" {self.rows_deleted:,} deleted)",
+                f" {self.rows_deleted:,} deleted{moved})",
                 *(f"  {line}" for line in ([] if self.audit is None else str(self.audit).splitlines())),
                 *(f"  {finding}" for finding in self.findings),
             ]

@@ -21,8 +21,19 @@ from ppum_sql.records import schema
 from ppum_sql.source import catalog
 from ppum_sql.source.catalog import Relation
 
-_SECRET_TABLES = ("items", "spellings", "patterns", "secrets", "supersets", "edits", "exports", "row_profits")
-_OUTLIVE_A_PURGE = ("name", "run_by", "continues")
+_SECRET_TABLES = (
+    "items",
+    "spellings",
+    "patterns",
+    "secrets",
+    "supersets",
+    "edits",
+    "exports",
+    "row_profits",
+    "moves",
+    "totals",
+)
+_OUTLIVE_A_PURGE = ("name", "run_by", "continues", "moved")
 _AUDIT_TABLES = ("audits", "signs", "look_alikes")
 
 
@@ -97,6 +108,11 @@ class Run:
     @property
     def handed_over(self) -> bool:
         return self.handover is not None
+
+    @property
+    def moved(self) -> int:
+        """How many lines it moved, those that it replayed included."""
+        return int((self.options or {}).get("moved", 0))
 
     @property
     def in_effect(self) -> bool:

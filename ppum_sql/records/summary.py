@@ -18,6 +18,7 @@ _COLUMNS = {
     "lost": _EFFECT,
     "new": _EFFECT,
     "items": "item label row_count rows_updated rows_deleted qty_removed utility_removed share_removed",
+    "totals": "item label period rows_before rows_after qty_before qty_after utility_before utility_after is_exact",
 }
 LISTED_PATTERNS = 500
 _BINS = 30

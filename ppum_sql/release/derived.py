@@ -43,6 +43,9 @@ class Deriver:
     def __init__(self, db: Backend, source: Layout) -> None:
         self.db = db
         self.source = source
+        self.span = (
+            1  # above every line number. A line moved in place gets a multiple of it added, to stay unique
+        )
         self.formulas = self._formulas()
 
     @property
@@ -79,15 +82,19 @@ class Deriver:
     def _numbering(self, column: Column) -> Formula:
         """From the source's first number and in its steps, if those are 0, 1, 2... or such as 10, 20, 30..."""
         db, layout = self.db, self.source
-        least, odd = db.one(db.sql("release.numbering", column=column.of(), rows=layout.rows(db)))
+        least, odd, greatest = db.one(db.sql("release.numbering", column=column.of(), rows=layout.rows(db)))
         first = 1 if least is None or odd else int(least) if least >= 0 else 0
-        name, order = layout.table.name, [column, *(c for c in layout.released if c not in self.columns)]
+        self.span = int(greatest or 0) + 1
+        name, order = layout.table.name, [c for c in layout.released if c not in self.columns]
+        place = db.sql(
+            "release.own_number", number=ident(name, f"ppum_{column.alias}"), span=trusted(self.span)
+        )
         value = db.sql(
             "release.line_number",
             first=trusted(first),
             step=trusted(first or 1),
             keys=joined(ident(name, key.name) for key in layout.keys),
-            order=ascending(db, (c.called(f"ppum_{c.alias}").sortable(db, name) for c in order)),
+            order=ascending(db, [place, *(c.called(f"ppum_{c.alias}").sortable(db, name) for c in order)]),
         )
         return Formula(column, column.cast(db, value), column, Reach(), Reach(), False)
 

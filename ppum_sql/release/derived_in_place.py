@@ -128,8 +128,7 @@ def derive_in_place(deriver: Deriver, edits: Edits, run_id: int) -> Header:
     for link in layout.links:
         if derived := [formula.column for formula in link.formulas if not formula.column.generated]:
             journal = _journal(deriver, run_id, link, derived)
-            pairs = zip(journal.columns("keys"), link.keys, strict=True)
-            same_row = joined((fill("{a} = {b}", a=a.of("t"), b=b.of("r")) for a, b in pairs), " AND ")
+            same_row = equal(journal.columns("keys"), "t", "r", link.keys)
             rows = _related_rows(deriver, link, derived, edits)
             header |= _rewrite(journal, derived, rows, same_row, {column.name for column in link.released})
     return header

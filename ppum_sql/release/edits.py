@@ -16,7 +16,7 @@ from ppum_sql.backends.base import Staged
 from ppum_sql.backends.text import Sql, fill, ident, joined, trusted
 from ppum_sql.errors import PpumError, option
 from ppum_sql.model.arrays import Int64s, Lines, offsets_of
-from ppum_sql.model.result import Edit, Number
+from ppum_sql.model.result import Edit, Move, Number
 from ppum_sql.release.scaled_columns import Lowered, in_proportion, spelled
 from ppum_sql.release.working_copy import WorkingCopy
 from ppum_sql.source.columns import Column, equal, listed
@@ -38,15 +38,17 @@ class Edits:
     """`table` has the edited lines of the working copy, with `deleted` and a `new_` twin of each lowered column."""
 
     table: Sql
-    listed: list[Edit]
+    listed: list[Edit | Move]
     deleted: int
     replayed: int
     removed: int  # scaled utility
     voids: int = 0  # of the deleted rows; these are not in the working copy
+    moved: int = 0
+    carried: tuple[Column, ...] = ()  # what a moved line takes from its target. These have `new_` twins too
 
     @property
     def updated(self) -> int:
-        return len(self.listed) - self.deleted
+        return len(self.listed) - self.deleted - self.moved
 
 
 def new_value(column: Column) -> Column:
@@ -107,11 +109,17 @@ def _scaled_values(
     return values
 
 
-def stage_edits(db: Backend, copy: WorkingCopy, units: Int64s, origins: Mapping[int, Origin]) -> Edits:
-    """Work out every new value. `origins` gives the earlier edit that a line's edit replays."""
+def stage_edits(
+    db: Backend, copy: WorkingCopy, units: Int64s, origins: Mapping[int, Origin], moved: Int64s
+) -> Edits:
+    """Work out every new value. `origins` gives the earlier edit that a line's edit replays.
+
+    The `moved` lines have no units left here, but are not deleted.
+    """
     items, lines, layout = copy.items, copy.lines, copy.items.layout
     chosen = np.flatnonzero(units != lines.units)
-    codes, deleted = lines.items[chosen], units[chosen] == 0
+    codes, stays = lines.items[chosen], ~np.isin(chosen, moved)
+    deleted = (units[chosen] == 0) & stays
     wanted = [column.of("l") for column in layout.element_key] + [c.text(db, "l") for c in layout.lowered[:1]]
     details = db.all(
         db.sql("edits.details", columns=joined(wanted), lines=copy.table, chosen=db.stage(line=chosen))
@@ -125,7 +133,7 @@ def stage_edits(db: Backend, copy: WorkingCopy, units: Int64s, origins: Mapping[
         own | was.scaled
         for own, was in zip(_scaled_values(db, copy, chosen, quantities), origin, strict=True)
     ]
-    removed = (lines.units[chosen] - units[chosen]) * lines.unit_utility[chosen]
+    removed = (lines.units[chosen] - units[chosen]) * lines.unit_utility[chosen] * stays
     new_texts = [
         spelled(new, old) if new else "0" for (_, new), old in zip(quantities, old_texts, strict=True)
     ]
@@ -155,7 +163,7 @@ def stage_edits(db: Backend, copy: WorkingCopy, units: Int64s, origins: Mapping[
         changes=db.stage(line=chosen, **recorded, **texts),
         columns=joined([*(ident("c", name) for name in recorded), *typed]),
     )
-    edits = [
+    edits: list[Edit | Move] = [
         Edit(
             row[0] if n_keys == 1 else row[:n_keys],
             items.values[code],
@@ -166,7 +174,7 @@ def stage_edits(db: Backend, copy: WorkingCopy, units: Int64s, origins: Mapping[
         for row, code, (old, new) in zip(details, codes.tolist(), quantities, strict=True)
     ]
     replayed = sum(was.run_id > 0 for was in origin)
-    return Edits(db.kept(query), edits, int(deleted.sum()), replayed, int(removed.sum()))
+    return Edits(db.kept(query), edits, int(deleted.sum()), replayed, int(removed.sum()), moved=len(moved))
 
 
 def not_as_planned(what: str) -> PpumError:
@@ -191,21 +199,23 @@ def apply(
     edits: Edits,
     table: Sql,
     same_row: Sql,
-    lowered: Sequence[tuple[Sql, Column]],
+    lowered: Sequence[Column],
+    own: bool,
     deleted: int = 0,
 ) -> None:
-    """Run the edits on the working copy or on the source, of whose rows some may be `deleted` already.
+    """Run the edits on our `own` working copy or on the source, of whose rows some may be `deleted` already."""
 
-    `lowered` pairs the table's columns with the layout's.
-    """
-    updated = 0
+    def assign(columns: Sequence[Column], which: str) -> int:
+        changes = [(c.of() if own else ident(c.name), new_value(c).of("e")) for c in columns]
+        return update(db, table, edits.table, joined([same_row, db.sql(which)], " AND "), changes)
+
     if edits.deleted:
         deleted += db.execute(db.sql("edits.delete", table=table, edits=edits.table, same_row=same_row))
-    if edits.updated:
-        updated = update(db, table, edits.table, same_row, [(n, new_value(c).of("e")) for n, c in lowered])
-    if (updated, deleted) != (edits.updated, edits.deleted):
+    updated = assign(lowered, "edits.is_lowered") if edits.updated else 0
+    updated += assign(edits.carried, "edits.is_moved") if edits.moved else 0
+    if (updated, deleted) != (planned := edits.updated + edits.moved, edits.deleted):
         raise not_as_planned(
-            f"{updated:,} rows were updated and {deleted:,} deleted, not {edits.updated:,} and {edits.deleted:,}"
+            f"{updated:,} rows were updated and {deleted:,} deleted, not {planned:,} and {edits.deleted:,}"
         )
 
 
@@ -227,9 +237,7 @@ def _spliced(db: Backend, layout: Layout, lines: Sql, edits: Edits) -> Layout:
 def edit_copy(db: Backend, copy: WorkingCopy, edits: Edits) -> Layout:
     """Apply the edits to the working copy, and return the whole table as it then reads."""
     layout = copy.items.layout
-    apply(
-        db, edits, copy.table, trusted("t.line = e.line"), [(c.of(), c) for c in layout.lowered], edits.voids
-    )
+    apply(db, edits, copy.table, trusted("t.line = e.line"), layout.lowered, True, edits.voids)
     return _spliced(db, layout, copy.table, edits)
 
 
@@ -239,7 +247,9 @@ def preview(db: Backend, copy: WorkingCopy, edits: Edits) -> Layout:
     lines = db.sql(
         "edits.preview",
         columns=listed(layout.columns),
-        new_columns=listed(new_value(c) if c in layout.lowered else c for c in layout.columns),
+        new_columns=listed(
+            new_value(c) if c in (*layout.lowered, *edits.carried) else c for c in layout.columns
+        ),
         lines=copy.table,
         edits=edits.table,
     )

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 
 from ppum_sql.backends import Backend
-from ppum_sql.backends.text import Sql, fill, ident, joined
+from ppum_sql.backends.text import Sql, fill, ident, joined, trusted
 from ppum_sql.errors import PpumError
 from ppum_sql.records import schema
 from ppum_sql.records.runs import Run
@@ -28,12 +28,14 @@ from ppum_sql.source.layout import Layout
 def _capture(journal: Journal, layout: Layout, lowered: Sequence[Column], edits: Edits) -> None:
     db, purchase = journal.db, journal.columns("group")
     new_values = [
-        fill("{value} AS {alias}", value=new_value(ours).of("e"), alias=new_value(stored).of())
-        for ours, stored in zip(lowered, journal.columns("lowered"), strict=True)
-    ]
-    same = [
-        fill("{a} = {b}", a=a.of("t"), b=b.of("w"))
-        for a, b in zip(purchase, layout.purchase_key, strict=True)
+        db.sql(
+            "journal.new_value",
+            applies=db.sql("edits.is_moved") if ours in edits.carried else trusted("true"),
+            old=stored.of("t"),
+            new=new_value(ours).of("e"),
+            alias=new_value(stored).of(),
+        )
+        for ours, stored in zip([*lowered, *edits.carried], journal.columns("lowered"), strict=True)
     ]
     keys = journal.columns("keys")
     query = db.sql(
@@ -42,8 +44,8 @@ def _capture(journal: Journal, layout: Layout, lowered: Sequence[Column], edits:
         rows=journal.rows(),
         edits=edits.table,
         same_row=equal(row_id_aliases(db), "t", "e"),
-        purchases=journal.sizes("group", edits.table, joined(same, " AND ")),
-        baskets=journal.sizes("keys", edits.table, joined(same[: len(keys)], " AND ")),
+        purchases=journal.sizes("group", edits.table, equal(purchase, "t", "w", layout.purchase_key)),
+        baskets=journal.sizes("keys", edits.table, equal(keys, "t", "w", layout.keys)),
         same_basket=equal(keys, "t", "b"),
         keys=listed(keys, "t"),
         same_purchase=equal(purchase, "t", "g"),
@@ -76,7 +78,7 @@ def edit_in_place(db: Backend, layout: Layout, edits: Edits, run_id: int) -> Hea
         "columns": layout.table_columns,
         "keys": layout.keys,
         "group": layout.purchase_key,
-        "lowered": lowered,
+        "lowered": [*lowered, *edits.carried],
         "stamped": (),
     }
     header = {role: [column.name for column in columns] for role, columns in roles.items()}
@@ -85,10 +87,9 @@ def edit_in_place(db: Backend, layout: Layout, edits: Edits, run_id: int) -> Hea
     same_row = same_stored_row(db, layout.table_columns)
     old_values = [fill("{now} = {old}", now=ident("t", c.name), old=c.of("e")) for c in lowered[:1]]
     deleted = _claim_deletions(db, layout, edits, same_row)
-    changes = [(ident(column.name), column) for column in lowered]
-    apply(db, edits, layout.table.sql, joined([same_row, *old_values], " AND "), changes, deleted)
+    apply(db, edits, layout.table.sql, joined([same_row, *old_values], " AND "), lowered, False, deleted)
     fire_deferred(db, layout.table)
-    journal.confirm(edits.updated, {column.name for column in layout.stored})
+    journal.confirm(edits.updated + edits.moved, {column.name for column in layout.stored})
     if journal.changed_purchases():
         raise not_as_planned("a deleted row is still there")
     return header

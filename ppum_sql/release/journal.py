@@ -18,7 +18,10 @@ from ppum_sql.source.catalog import Relation
 from ppum_sql.source.columns import Column, equal, fingerprint, listed
 
 Header = dict[str, list[str]]
-"""Column names: all `columns`, basket `keys`, the `group` with the item, `lowered`, and trigger-`stamped`."""
+"""Column names: all `columns`, basket `keys`, the `group` with the item, `lowered`, and trigger-`stamped`.
+
+After moves, `lowered` also has the columns that a line takes from its target.
+"""
 
 
 def journal_name(run_id: int, part: str = "") -> str:
@@ -65,6 +68,10 @@ class Journal:
             "journal.sizes", purchase_key=columns, rows=self.rows(), wanted=wanted, same_purchase=same
         )
 
+    def as_edited(self, columns: Sequence[Column]) -> list[Column]:
+        lowered = self.columns("lowered")
+        return [new_value(column) if column in lowered else column for column in columns]
+
     def changed_purchases(self) -> int:
         keys, purchase = self.columns("keys"), self.columns("group")
         query = self.db.sql(
@@ -74,6 +81,7 @@ class Journal:
             baskets=self.sizes("keys", self.sql, equal(keys, "t", "w")),
             same_purchase=equal(purchase, "j", "g"),
             same_basket=equal(keys, "j", "b"),
+            stays=equal(keys, "j", "j", self.as_edited(keys)),
         )
         return int(self.db.one(query)[0])
 
@@ -93,15 +101,15 @@ class Journal:
 
     def located(self, columns: Sequence[Column], edited: bool) -> Sql:
         """The journal's rows that the table holds, as edited or as they were, with their row ids."""
-        lowered = self.columns("lowered") if edited else []
+        purchase, as_wanted = self.columns("group"), self.as_edited if edited else list
         return self.db.sql(
             "journal.located",
             journal=self.sql,
             chosen=trusted("NOT deleted" if edited else "true"),
-            wanted_image=fingerprint(self.db, (new_value(c) if c in lowered else c for c in columns), "j"),
+            wanted_image=fingerprint(self.db, as_wanted(columns), "j"),
             image=fingerprint(self.db, columns, "t"),
             rows=self.rows(),
-            same_purchase=equal(self.columns("group"), "t", "w"),
+            same_purchase=equal(purchase, "t", "w", as_wanted(purchase)),
             row_ids=listed(row_id_aliases(self.db), "t"),
         )
 

@@ -36,9 +36,9 @@ class Voids:
         np.add.at(steps, self.end[which], -1)
         return np.cumsum(steps[:-1]) > 0
 
-    def fixing(self, lines: Lines) -> Lines:
-        """The lines, with a sale fixed if one of its voids is."""
-        return lines._replace(editable=lines.editable & ~self.beside(lines, ~self.editable))
+    def fixing(self, lines: Lines, always: bool) -> Lines:
+        """The lines, with a sale fixed if one of its voids is, or `always` if it has one."""
+        return lines._replace(editable=lines.editable & ~self.beside(lines, ~self.editable | always))
 
 
 def find_voids(db: Backend, copy: WorkingCopy, history: History) -> Voids | None:

@@ -92,10 +92,10 @@ def _query(db: Backend, items: Items, touched: list[Sql], frozen: Sql | None) ->
 
 
 def working_copy(
-    db: Backend, items: Items, sensitive: PatternSet, replayed: Sql | None, frozen: Sql | None
+    db: Backend, items: Items, sensitive: PatternSet, replayed: list[Sql], frozen: Sql | None
 ) -> WorkingCopy:
     """Copy the baskets that hold a sensitive pattern or are among `replayed`. The `frozen` may not change."""
-    touched = [occurrences(db, items, items.layout, sensitive), *filter(None, [replayed])]
+    touched = [occurrences(db, items, items.layout, sensitive), *replayed]
     table = db.kept(_query(db, items, touched, frozen))
     (count,) = db.one(db.sql("edits.count", table=table))
     arrays: Arrays = {name: np.zeros(count, dtype) for name, dtype in _ARRAYS.items()}

@@ -33,6 +33,7 @@ class Facts:
     lost: list[Record]
     new: list[Record]
     items: list[Record]
+    totals: list[Record]  # of the moved items
     spread: list[Bin]
     exports: list[Export]
 

@@ -41,4 +41,5 @@ def confirm(db: Backend, job: Job, decision: Decision, written: Written) -> Effe
                 total = total_utility(db, items, written.whole)
             if total != items.total - decision.edits.removed:
                 raise not_as_planned("its total utility differs")
-    return Effects(decision.search, plan, decision.new, decision.new_after, after, decision.listed)
+        totals = decision.ledger.confirmed(db, items, written.whole) if decision.ledger else ({}, {})
+    return Effects(decision.search, plan, decision.new, decision.new_after, after, decision.listed, totals)

@@ -17,10 +17,13 @@ from ppum_sql.model.source import MostFrequent, Rule
 from ppum_sql.progress import stage
 from ppum_sql.release.edits import Edits, preview, stage_edits
 from ppum_sql.release.handovers.lasting import known_patterns, with_lasting
-from ppum_sql.release.history import exports_holding
+from ppum_sql.release.history import exports_holding, start_over
+from ppum_sql.release.moves.staging import pending_moves, with_moves
+from ppum_sql.release.moves.totals import Ledger, ledger_of
 from ppum_sql.release.replay import replay
 from ppum_sql.release.voids import find_voids, with_voids
 from ppum_sql.release.working_copy import WorkingCopy, working_copy
+from ppum_sql.run.moving import prepare_moves
 from ppum_sql.run.preflight import Job, note_secrets
 from ppum_sql.source.columns import Family
 from ppum_sql.source.layout import Layout
@@ -39,6 +42,7 @@ class Decision:
     new: PatternSet  # the other patterns that the edits make high; utility before
     new_after: Int64s
     listed: int  # how many of the plan's secrets were named or picked; the rest are their supersets
+    ledger: Ledger | None  # if lines are moved
 
 
 def _best(rule: Rule, high: PatternSet, spared: PatternSet, findings: Findings) -> PatternSet:
@@ -93,10 +97,15 @@ def decide(db: Backend, job: Job, findings: Findings) -> Decision:
     search, high, secrets = _high_and_secrets(db, job, miner, findings)
     secrets = with_lasting(items, secrets, job.lasting, findings)
     with stage("Reading the baskets that hold sensitive patterns"):
-        copy = working_copy(db, items, secrets, job.history.pending, job.history.frozen)
+        pending = pending_moves(db, layout, job.history)
+        copy = working_copy(
+            db, items, secrets, [*filter(None, [job.history.pending, pending])], job.history.frozen
+        )
         start, origins = replay(db, copy, job.history)
-        if (voids := find_voids(db, copy, job.history)) and options.cover:
-            copy = replace(copy, lines=voids.fixing(copy.lines))
+        moves = options.groups is not None  # a sale cannot be moved without its void
+        if (voids := find_voids(db, copy, job.history)) and (options.cover or moves):
+            copy = replace(copy, lines=voids.fixing(copy.lines, moves))
+        moving = prepare_moves(db, job, copy, pending, origins)
         secrets = measured(db, items, copy.layout(db), secrets)
     note_secrets(db, items, secrets, job.threshold, findings)
     goal = Goal(
@@ -117,20 +126,29 @@ def decide(db: Backend, job: Job, findings: Findings) -> Decision:
     )
 
     def planner(lines: Lines, goal: Goal) -> Plan:
-        return plan(lines, goal, options.tuning, miner)
+        return (moving.plan if moving else plan)(lines, goal, options.tuning, miner)
 
     while True:
         planned = in_whole_lines(copy.lines, goal, planner) if job.whole else planner(copy.lines, goal)
         miner.release()
-        edits, high_after = stage_edits(db, copy, planned.units, origins), PatternSet.of([])
-        if edits.listed and (copy.lines.unit_utility < 0).any():  # only then can a pattern be new
+        edits, high_after = (
+            stage_edits(db, copy, planned.units, origins, planned.moves.lines),
+            PatternSet.of([]),
+        )
+        if voids:
+            edits = with_voids(db, copy, edits, voids, planned.units, options.cover > 0)
+        if moving and edits.moved:
+            edits = with_moves(
+                db, copy, edits, moving.baskets, planned.moves, job.deriver.span if options.in_place else None
+            )
+        if edits.moved or (
+            edits.listed and (copy.lines.unit_utility < 0).any()
+        ):  # only then can a pattern be new
             with stage("Mining for new patterns"):
                 high_after, search = longest_that_fits(miner_of(preview(db, copy, edits)), search)
         if search.max_length == goal.search.max_length:
             break
         goal = replace(goal, search=search, high=high.take(high.lengths <= (search.max_length or 0)))
-    if voids:
-        edits = with_voids(db, copy, edits, voids, planned.units, options.cover > 0)
     new = high_after.take(~high_after.among(high) & ~high_after.among(planned.sensitive)).ranked()
     if search.max_length != options.max_length:
         message = (
@@ -141,4 +159,12 @@ def decide(db: Backend, job: Job, findings: Findings) -> Decision:
         )
     if planned.sensitive.size > secrets.size:
         planned = replace(planned, sensitive=measured(db, items, copy.layout(db), planned.sensitive))
-    return Decision(copy, edits, planned, search, measured(db, items, layout, new), new.utility, secrets.size)
+    if moves and (short := edits.updated + edits.deleted):
+        message = (
+            f"{short:,} rows were handed over lowered or deleted, and are so again. Their totals are short."
+        )
+        findings.add("warning", "totals_short", message, start_over(), short)
+    ledger = ledger_of(db, copy, moving.baskets, planned) if moving and edits.moved else None
+    return Decision(
+        copy, edits, planned, search, measured(db, items, layout, new), new.utility, secrets.size, ledger
+    )

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field, fields, replace
 from decimal import Decimal
-from typing import Any
+from typing import Any, Literal
 
 from ppum_sql.errors import PpumError, option
 from ppum_sql.model.budget import Budget
@@ -60,6 +61,16 @@ def _name(value: object, name: str) -> str:
     return value
 
 
+def _groups(value: object, name: str) -> tuple[str, ...] | Literal[False]:
+    """The expressions, of which True has none."""
+    if type(value).__name__ == "bool":  # numpy's has the same name
+        return () if value else False
+    texts = [value] if isinstance(value, str) else value
+    if not isinstance(texts, list | tuple) or not all(isinstance(text, str) for text in texts):
+        raise PpumError(f"{name} is {value!r}.", 'Give True, or a list such as ["store_id"].', "bad_argument")
+    return tuple(text for text in texts if text.strip())
+
+
 _Item = str | int | Decimal
 _Patterns = list[list[_Item | list[_Item]]]
 _SENSITIVE = Form(
@@ -70,6 +81,7 @@ _PROTECT = Form(_Patterns | str, 'a list of patterns such as [["B", "D"]], or a 
 _STRATEGY = Form(str, "text in quotes", checked=lambda value, _: str(value).strip().lower())
 _NAME = Form(str, "text in quotes", checked=_name)
 _EFFORT = Form(int | Decimal | float, "a number", float, "FACTOR", _effort)
+_GROUPS = Form(bool | str | list[str], 'true, or a list such as ["store_id"]', tuple, "[SQL]", _groups)
 LIFT = Form(int | Decimal, "a number", str, "LIFT", _lift)
 
 
@@ -84,6 +96,9 @@ class Options:
         None, AMOUNT, "Instead of utility: a number of baskets, or a share."
     )
     max_lift: Amount | None = declared(None, LIFT, "Also bring each sensitive itemset's lift down to this.")
+    keep_totals: bool | str | Sequence[str] = declared(
+        False, _GROUPS, "Hide by moving lines, between baskets that agree in SQL if given; repeatable."
+    )
     source: AnySource | None = None
     name: str | None = declared(None, _NAME, "Whose release this is. Each name has its own history.")
     into: TableName | None = declared(None, TABLE, "The release. Default: <table>_sanitized, and _<name>.")
@@ -121,6 +136,11 @@ class Options:
     def threshold(self) -> Threshold | None:
         given = self.min_utility if self.min_support is None else self.min_support
         return None if given is None else Threshold.parse(given, self.kind.measure)
+
+    @property
+    def groups(self) -> tuple[str, ...] | None:
+        """The validated expressions of `keep_totals`, or None if no line is to be moved."""
+        return self.keep_totals if isinstance(self.keep_totals, tuple) else None
 
     @property
     def tuning(self) -> Tuning:
@@ -166,6 +186,9 @@ class Options:
                 )
         if self.max_lift is not None and kind.shape is Shape.SEQUENCE:
             raise PpumError("A sequence has no lift.", f"Leave out {option('max_lift')}.", "bad_argument")
+        if self.keep_totals is not False and kind.shape is Shape.SEQUENCE:
+            cause = "An event cannot be moved to another sequence, where it has no place in time."
+            raise PpumError(cause, f"Leave out {option('keep_totals')}.", "bad_argument")
         if self.strategy not in STRATEGIES[kind]:
             cause = f"There is no strategy named {self.strategy!r} for {kind.shape}s by {kind.measure}."
             raise PpumError(cause, f"Choose one of {', '.join(STRATEGIES[kind])}.", "unknown_strategy")

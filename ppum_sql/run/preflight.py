@@ -18,6 +18,7 @@ from ppum_sql.release.handovers.lasting import as_texts, check_lasting, known_pa
 from ppum_sql.release.hazards import find_hazards, find_obstacles, guarded, selected_row_ids
 from ppum_sql.release.history import History, history_of, note_other_names
 from ppum_sql.release.marks.guard import guard
+from ppum_sql.release.moves.baskets import Shared, named_groups
 from ppum_sql.release.related import Target, related_targets
 from ppum_sql.release.rows import earlier_release, note_positions
 from ppum_sql.run.options import PATTERN_LISTS, Options
@@ -54,6 +55,7 @@ class Job:
     related: tuple[Target, ...]
     deriver: Deriver
     whole: bool  # no line may be lowered
+    groups: list[Shared]  # those of `keep_totals`
 
     @property
     def run_id(self) -> int:
@@ -177,7 +179,7 @@ def preflight(
     measurable = len(findings.errors) == errors
     watched += [items] * (measurable and layout.substitute is None)
     _check_columns(db, items, findings)
-    whole = guard(db, items, options.in_place, options.cover > 0, findings)
+    whole = guard(db, items, options.in_place, options.cover > 0, findings) or options.groups is not None
     check_related_rows(db, layout.join, layout.origin(db), layout.where, findings)
     check_formulas(deriver := Deriver(db, layout), findings)
     history = History(0)
@@ -187,6 +189,9 @@ def preflight(
     note_other_names(db, layout, runs, options.name, findings)
     if "sensitive" not in listed and measurable:
         check_baskets(db, items, findings)
+
+    with findings.catching():
+        groups = named_groups(db, layout, options.groups or ())
 
     reveal, coded = as_texts(db, items, listed.pop("reveal", [])), {}
     for role, patterns in listed.items():
@@ -223,6 +228,7 @@ def preflight(
             related,
             deriver,
             whole,
+            groups,
         )
     if isinstance(secrets, PatternSet):
         note_secrets(db, items, measured(db, items, layout, secrets), None, findings)

@@ -6,6 +6,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from ppum_sql.backends import Backend
+from ppum_sql.backends.text import joined, trusted
 from ppum_sql.model.arrays import PatternSet
 from ppum_sql.model.audit import Audit
 from ppum_sql.model.findings import Findings
@@ -14,7 +15,7 @@ from ppum_sql.model.result import Result
 from ppum_sql.records import runs
 from ppum_sql.records.calls import call_digest
 from ppum_sql.records.effects import record_effects
-from ppum_sql.release.edits import Edits, not_as_planned
+from ppum_sql.release.edits import Edits, new_value, not_as_planned
 from ppum_sql.release.exposure import exposure, secrets_of
 from ppum_sql.release.related import changed_tables
 from ppum_sql.release.rows import digest
@@ -97,6 +98,8 @@ def record(
         "max_lift": options.max_lift and str(options.max_lift),
         "listed": effects.listed,
         "related": written.related,
+        "keep_totals": options.groups is not None and (options.groups or True),
+        "moved": edits.moved,
     }
     run = runs.Run(
         run_id=job.run_id,
@@ -135,6 +138,9 @@ def record(
     )
     runs.insert(db, run)
     record_effects(db, job.run_id, items, edits.table, effects)
+    if edits.moved:
+        keys = joined(new_value(key).text(db, "e") for key in layout.keys)
+        db.execute(db.sql("moves.insert_moves", run_id=trusted(job.run_id), keys=keys, edits=edits.table))
 
 
 def _ratio(part: int, whole: int) -> float:
@@ -158,6 +164,7 @@ def result_of(
         lower_bound=int(plan.lower_bound),
         rows_updated=edits.updated,
         rows_deleted=edits.deleted,
+        rows_moved=edits.moved,
         max_length=effects.search.max_length,
         sensitive=tuple(statuses(items.describe(effects.after), effects.after, plan.threshold, items.places)),
         edits=edits.listed,

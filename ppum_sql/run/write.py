@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from ppum_sql.backends import Backend
 from ppum_sql.backends.text import trusted
-from ppum_sql.errors import some
+from ppum_sql.errors import HidingError, PpumError, option, some
 from ppum_sql.model.findings import Findings
 from ppum_sql.progress import stage
 from ppum_sql.records.row_profits import RowProfits, store_profits
@@ -38,11 +38,25 @@ def previewed(db: Backend, decision: Decision) -> Written:
     return Written(edited, edited, edited)
 
 
+def _edit_source(db: Backend, job: Job, decision: Decision) -> Header:
+    try:
+        return edit_in_place(db, job.items.layout, decision.edits, job.run_id)
+    except PpumError as error:
+        if not (decision.edits.moved and "duplicate key" in error.cause.lower()):
+            raise
+        secrets = some(job.items.describe(decision.plan.sensitive))
+        raise HidingError(
+            f"Moves cannot hide {secrets} in place: a unique key is in the way. {error.cause}",
+            f"If it numbers a basket's lines, name that column in {option('line_number')}. Or write a release.",
+            "cannot_move",
+        ) from error
+
+
 def write(db: Backend, job: Job, decision: Decision, findings: Findings) -> Written:
     items, layout, secrets, journal = job.items, job.items.layout, decision.plan.sensitive, None
     with stage("Writing"):
         if job.options.in_place:
-            journal, edited, table = edit_in_place(db, layout, decision.edits, job.run_id), layout, layout
+            journal, edited, table = _edit_source(db, job, decision), layout, layout
             journal |= derive_in_place(job.deriver, decision.edits, job.run_id)
             related = related_in_place(db, layout)
         else:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 
@@ -139,9 +139,10 @@ def listed(columns: Iterable[Column], table: str = "") -> Sql:
     return joined(column.of(table) for column in columns)
 
 
-def equal(columns: Iterable[Column], left: str, right: str) -> Sql:
-    """A join condition between two subqueries that both have these columns."""
-    return joined((fill("{a} = {b}", a=c.of(left), b=c.of(right)) for c in columns), " AND ")
+def equal(columns: Sequence[Column], left: str, right: str, others: Sequence[Column] = ()) -> Sql:
+    """A join condition between two subqueries that both have these columns, or of which the right has `others`."""
+    pairs = zip(columns, others or columns, strict=True)
+    return joined((fill("{a} = {b}", a=a.of(left), b=b.of(right)) for a, b in pairs), " AND ")
 
 
 def comparable(

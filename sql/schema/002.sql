@@ -47,3 +47,24 @@ CREATE TABLE ppum.look_alikes (
     support BIGINT NOT NULL,
     strength DOUBLE PRECISION
 );
+
+-- The edits that are moves. In ppum.edits such a line leaves its basket, with a new_qty of 0, and removes nothing.
+CREATE TABLE ppum.moves (
+    run_id BIGINT NOT NULL,
+    edit_id BIGINT NOT NULL,
+    -- The key of the basket that takes the line.
+    basket TEXT[] NOT NULL
+);
+
+-- Each moved item's totals in each period, as SQL measured them in the source and in the written rows.
+CREATE TABLE ppum.totals (
+    run_id BIGINT NOT NULL,
+    code INTEGER NOT NULL,
+    period TEXT,
+    rows_before BIGINT NOT NULL,
+    rows_after BIGINT NOT NULL,
+    qty_before TEXT NOT NULL,
+    qty_after TEXT NOT NULL,
+    utility_before BIGINT NOT NULL,
+    utility_after BIGINT NOT NULL
+);

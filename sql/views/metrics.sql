@@ -17,22 +17,22 @@ WITH counted AS (
 ), edited AS (
     SELECT run_id,
            count(*) FILTER (WHERE new_qty <> '0') AS rows_updated,
-           count(*) FILTER (WHERE new_qty = '0') AS rows_deleted
-    FROM ppum.edits GROUP BY run_id
+           count(*) FILTER (WHERE new_qty = '0') - count(m.basket) AS rows_deleted, count(m.basket) AS rows_moved
+    FROM ppum.edits LEFT JOIN ppum.moves AS m USING (run_id, edit_id) GROUP BY run_id
 )
 SELECT r.run_id,
        coalesce(CAST(c.exposed AS DOUBLE PRECISION) / nullif(c.sensitive_high, 0), 0) AS hiding_failure,
        coalesce(CAST(c.lost + c.new AS DOUBLE PRECISION) / nullif(c.others_high, 0), 0) AS misses_cost,
        coalesce(CAST(r.total_before - r.total_after AS DOUBLE PRECISION) / nullif(r.total_before, 0), 0)
            AS modification_ratio,
-       c.lost, c.new, r.lower_bound, r.lower_bound >= c.lost AS proven_optimal,
+       c.lost, c.new, r.lower_bound, r.lower_bound >= c.lost + CASE WHEN e.rows_moved > 0 THEN c.new ELSE 0 END AS proven_optimal,
        c.sensitive, c.sensitive_high, c.exposed, c.others_high,
        coalesce(e.rows_updated, 0) AS rows_updated, coalesce(e.rows_deleted, 0) AS rows_deleted,
        r.max_length, r.max_length_is_automatic,
        r.threshold_before / u.unit AS threshold_before, r.threshold_after / u.unit AS threshold_after,
        r.total_before / u.unit AS total_before, r.total_after / u.unit AS total_after,
        r.kind, r.strategy, r.cover, r.source_table, r.release_table, r.in_place,
-       r.handover IS NOT NULL AS handed_over, r.undone, r.created_at
+       r.handover IS NOT NULL AS handed_over, r.undone, r.created_at, coalesce(e.rows_moved, 0) AS rows_moved
 FROM ppum.runs AS r
 JOIN counted AS c ON c.run_id = r.run_id
 LEFT JOIN edited AS e ON e.run_id = r.run_id

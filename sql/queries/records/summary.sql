@@ -17,6 +17,9 @@ ORDER BY utility_after DESC, pattern_id ASC LIMIT {limit};
 -- name: items
 SELECT {columns} FROM ppum.item_impact WHERE run_id = {run_id} ORDER BY share_removed DESC, utility_removed DESC;
 
+-- name: totals
+SELECT {columns} FROM ppum.item_totals WHERE run_id = {run_id};
+
 -- name: spread
 -- The other high patterns, in bins of the logarithm of utility ÷ threshold. Output: bin, width, kept, lost.
 WITH others AS (

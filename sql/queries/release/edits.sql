@@ -44,6 +44,12 @@ SELECT l.*, {columns} FROM {lines} AS l JOIN {changes} AS c ON l.line = c.line;
 -- name: update
 UPDATE {table} AS t SET {assignments} FROM {edits} AS e WHERE {same_row} AND NOT e.deleted;
 
+-- name: is_lowered
+e.new_text <> '0'
+
+-- name: is_moved
+(e.new_text = '0' AND NOT e.deleted)
+
 -- name: delete
 DELETE FROM {table} AS t USING {edits} AS e WHERE {same_row} AND e.deleted;
 
@@ -65,5 +71,5 @@ SELECT {columns}, counted FROM {lines} AS l WHERE basket IN (SELECT basket FROM 
 )
 
 -- name: new_value
--- A deleted row keeps its old values, since a domain may allow neither 0 nor NULL.
-CASE WHEN c.deleted THEN {old} ELSE {new} END AS {alias}
+-- A row that leaves its basket keeps its old values, since a domain may allow neither 0 nor NULL.
+CASE WHEN c.new_text = '0' THEN {old} ELSE {new} END AS {alias}

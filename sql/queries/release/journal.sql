@@ -4,12 +4,15 @@
 -- name: capture
 -- siblings: how many rows of the same basket and item the edits leave. emptied: whether they leave no basket.
 SELECT e.line, e.deleted, {columns},
-       g.n - count(*) FILTER (WHERE e.deleted) OVER (PARTITION BY {purchase_key}) AS siblings,
-       b.n = count(*) FILTER (WHERE e.deleted) OVER (PARTITION BY {keys}) AS emptied
+       g.n - count(*) FILTER (WHERE e.new_text = '0') OVER (PARTITION BY {purchase_key}) AS siblings,
+       b.n = count(*) FILTER (WHERE e.new_text = '0') OVER (PARTITION BY {keys}) AS emptied
 FROM ({rows}) AS t
 JOIN {edits} AS e ON {same_row}
 JOIN ({purchases}) AS g ON {same_purchase}
 JOIN ({baskets}) AS b ON {same_basket};
+
+-- name: new_value
+CASE WHEN {applies} THEN {new} ELSE {old} END AS {alias}
 
 -- name: sizes
 -- Input wanted: the basket and item columns of some rows. Output: how many rows the table has for each.
@@ -18,11 +21,11 @@ WHERE EXISTS (SELECT 1 FROM {wanted} AS w WHERE {same_purchase})
 GROUP BY {purchase_key};
 
 -- name: changed_purchases
--- Counts deleted rows whose basket has since gone, or has gained or lost a row of that item.
+-- Counts deleted and moved rows whose basket has since gone, or has gained or lost a row of that item.
 SELECT count(*) FROM {journal} AS j
 LEFT JOIN ({purchases}) AS g ON {same_purchase}
 LEFT JOIN ({baskets}) AS b ON {same_basket}
-WHERE j.deleted AND (coalesce(g.n, 0) <> j.siblings OR (b.n IS NULL AND NOT j.emptied));
+WHERE (j.deleted OR NOT ({stays})) AND (coalesce(g.n, 0) <> j.siblings OR (b.n IS NULL AND NOT j.emptied));
 
 -- name: values_held
 SELECT count({column}) FROM {journal};

@@ -58,12 +58,15 @@ SELECT {columns} FROM ({rows}) AS r LEFT JOIN ({aggregated}) AS a ON {refers};
 round(CAST({value} AS DECIMAL(38, {wider})), {places})
 
 -- name: numbering
--- Output: the least line number, and whether it is above 1 without being the step of all the others.
-SELECT min({column}), count(*) FILTER (WHERE least_number > 1 AND {column} % greatest(least_number, 1) <> 0) > 0
+-- Output: the least line number, and whether it is above 1 without being the step of all the others; the greatest.
+SELECT min({column}), count(*) FILTER (WHERE least_number > 1 AND {column} % greatest(least_number, 1) <> 0) > 0, max(abs({column}))
 FROM (
     SELECT CAST({column} AS DECIMAL(38, 0)) AS {column}, min(CAST({column} AS DECIMAL(38, 0))) OVER () AS least_number
     FROM (SELECT DISTINCT {column} FROM ({rows}) AS r) AS numbers
 ) AS r;
+
+-- name: own_number
+CAST({number} AS DECIMAL(38, 6)) % {span}
 
 -- name: line_number
 {first} + {step} * (row_number() OVER (PARTITION BY {keys} ORDER BY {order}) - 1)
