@@ -99,3 +99,37 @@ def test_a_profit_that_reads_the_quantity_is_edited_in_place(db):
     )
     assert (bool(result.rows_deleted), result.rows_updated) == (True, 0)
     assert ppum_sql.verify(db.conn)
+
+
+@pytest.mark.parametrize("size", [2, 6, 30])
+def test_columns_that_follow_nothing_pass_in_baskets_of_any_size(duck, size):
+    columns = {
+        "coupon": "CASE WHEN hash(n, 1) % 60 = 0 THEN 0.5 ELSE 0 END",
+        "coupon_code": "CASE WHEN hash(n, 1) % 60 = 0 THEN 7 ELSE 0 END",
+        "voucher": "CASE WHEN hash(n, 2) % 60 = 0 THEN 2 END",
+        "flag": "hash(n, 3) % 2",
+        "bay": "hash(n, 4) % 12",
+        "aisle": "item % 9",
+        "price": "1 + item / 10",
+        "bulk_price": "price * CASE WHEN qty > 4 THEN 0.9 ELSE 1 END",
+        "till": "hash(tid) % 5",
+        "receipt": "7000 + tid",
+    }
+    selected = ", ".join(f"{value} AS {name}" for name, value in columns.items())
+    duck.run(
+        f"CREATE TABLE transactions AS SELECT tid, item, qty, 1 AS profit, {selected}"
+        f" FROM (SELECT n, hash(n) % {6000 // size} AS tid, hash(n, 5) % 200 AS item, 1 + hash(n, 6) % 6 AS qty"
+        " FROM range(6000) AS numbers (n))"
+    )
+    assert ppum_sql.check(duck.conn, source=ppum_sql.Source(profits=None, keep=list(columns))) == []
+
+
+def test_a_total_is_found_although_no_table_has_its_prices(duck):
+    duck.run(
+        "CREATE TABLE transactions AS SELECT tid, item, 1 AS qty, 1 AS profit, tid % 30 AS day,"
+        " 50 + hash(tid) % 9 AS age,"
+        " 1 + sum(1 + hash(item) % 40) OVER (PARTITION BY tid) AS total"
+        " FROM (SELECT n // 4 AS tid, hash(n) % 60 AS item FROM range(4000) AS numbers (n))"
+    )
+    source = ppum_sql.Source(profits=None, keep=["day", "age", "total"])
+    assert found(duck, source) == [("leaking_column", "total")]

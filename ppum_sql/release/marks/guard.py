@@ -24,6 +24,12 @@ from ppum_sql.source.layout import Layout
 _GIVES_AWAY = "so it would give the edits away"
 
 
+def _is_total(sample: Sample, values: Floats, totals: Sequence[Floats]) -> bool:
+    return signs.follows_basket(values, totals) or signs.sums_prices(
+        sample.basket, sample.item, sample.qty, values
+    )
+
+
 class _Guard:
     """Columns are known by their table's role and their name."""
 
@@ -62,6 +68,9 @@ class _Guard:
             if role != "baskets" and (role, name) != (LINES, column and column.name)
         )
         return [values for values in (sample.profit, *others) if np.nan_to_num(values).any()]
+
+    def _totals(self, sample: Sample, column: Column | None = None) -> list[Floats]:
+        return signs.basket_totals(sample.basket, sample.qty, self._factors(sample, column))
 
     def _prices(self) -> list[tuple[Link, Sequence[Column]]]:
         return [(k, _readable(self.db, k, numbers_only=True)) for k in self.layout.links if k.role == "items"]
@@ -125,12 +134,13 @@ class _Guard:
                 "warning", "marking_column", f"{message}, so it marks the edits in the database.", remedy
             )
 
-    def _total(self, role: str, column: Column, values: Floats | None, totals: Sequence[Floats]) -> None:
+    def _total(self, role: str, column: Column, values: Floats, sample: Sample) -> None:
         message = f"The column {column.name!r} follows its basket's lines"
         remedy = self._remedy(column, role, ", such as sum(line_total)")
-        if values is not None and signs.follows_basket(values, totals):
+        totals = self._totals(sample, column if role == LINES else None)
+        if _is_total(sample, values, totals):
             self._report(role, column, message, remedy)
-        elif values is not None and self.is_seen(role, column) and signs.steps_with_basket(values, totals):
+        elif self.is_seen(role, column) and signs.steps_with_basket(values, totals):
             self.findings.add(
                 "warning", "marking_column", f"{message} in steps, so it may mark some edits.", remedy
             )
@@ -164,7 +174,6 @@ class _Guard:
         )
         if sample is None:
             return
-        totals = signs.basket_totals(sample.basket, sample.qty, self._factors(sample))
         for column in suspects:
             values = sample.numbers[LINES, column.name]
             if signs.counts_lines(sample.basket, sample.item, values):
@@ -176,13 +185,13 @@ class _Guard:
                     len(np.unique(values)) < len(values),
                 )
                 self._report(LINES, column, message, f"{remedy}.", covered or restarts)
-            else:
-                self._total(LINES, column, signs.by_basket(sample.basket, values), totals)
+            elif (shared := signs.by_basket(sample.basket, values)) is not None:
+                self._total(LINES, column, shared, sample)
         for column in heads:
             shared = signs.one_each(sample.basket, sample.numbers["baskets", column.name])
             if given:
-                self._total("baskets", column, shared, totals)
-            elif header and signs.follows_basket(shared, totals):
+                self._total("baskets", column, shared, sample)
+            elif header and _is_total(sample, shared, self._totals(sample)):
                 self.findings.add(
                     "warning",
                     "header_total",

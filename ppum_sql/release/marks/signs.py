@@ -23,6 +23,8 @@ _BANDS = ((0.95, 1.05, _FEW), (0.5, 1.5, 25))
 _SMALL = 500  # rows. In a larger sample, a total grows with its quantity whatever else goes into it
 _MAX_PAIRED = 30
 _LEAST_POWER = 0.1  # a fee makes a total grow more slowly than its quantity
+_FITTING_ROUNDS = 60
+_UNEXPLAINED = 0.25  # the share of a total's spread that fees and discounts may account for
 _OWN_SPREAD = 0.1  # the share of its variance that a line's own amount has within baskets
 
 
@@ -165,8 +167,10 @@ def _is_from_one(basket: Int64s, values: Floats) -> bool:
 
 
 def by_basket(basket: Int64s, values: Floats) -> Floats | None:
-    """Each basket's value, if its lines nearly always share one. Baskets are numbered from 0."""
-    return one_each(basket, values) if _mostly(_steps(basket, values) == 0, 1) else None
+    """Each basket's value, if its lines nearly always share it. Baskets are numbered from 0."""
+    most, least = one_each(basket, values), -one_each(basket, -values)
+    telling = (np.bincount(basket) > 1) & (_usable(most) | _usable(least))
+    return most if _mostly((most == least)[telling], 1) else None
 
 
 def one_each(basket: Int64s, values: Floats) -> Floats:
@@ -203,6 +207,28 @@ def follows_basket(values: Floats, totals: Sequence[Floats]) -> bool:
     if several.any() and any(_equals(values[several], t[several], t[several], 0, _FEW) for t in totals):
         return True
     return any(_surely(moves > 0) for moves in _moves(np.abs(values), totals, rows))
+
+
+@np.errstate(all="ignore")
+def sums_prices(basket: Int64s, item: Int64s, qty: Floats, values: Floats) -> bool:
+    """Whether a basket's value is its quantities times prices that no table shows.
+
+    Prices that are never negative are fitted to every other basket, and must explain the rest.
+    """
+    known = np.isfinite(values) & (values > 0)
+    fitted = known & (np.arange(len(values)) % 2 == 0)
+    tested, qty = known & ~fitted, np.where(qty > 0, qty, 0)
+    if min(fitted.sum(), len(np.unique(values[tested]))) < _SURE**2:  # a store or a weekday has few values
+        return False
+    item = np.unique(item, return_inverse=True)[1]
+    sold, prices = np.bincount(item, qty * fitted[basket]), np.ones(item.max() + 1)
+    for _ in range(_FITTING_ROUNDS):
+        ratios = np.nan_to_num(values / np.bincount(basket, qty * prices[item]), posinf=0) * fitted
+        prices *= np.bincount(item, qty * ratios[basket]) / np.maximum(sold, 1e-300)
+        prices[sold == 0] = np.median(prices[sold > 0]) if sold.any() else 0
+    actual, missed = values[tested], (values - np.bincount(basket, qty * prices[item]))[tested]
+    spread = np.abs(actual - np.median(actual)).mean()
+    return bool(np.abs(missed).mean() < _UNEXPLAINED * spread and spread > 1e-6 * actual.mean())
 
 
 def steps_with_basket(values: Floats, totals: Sequence[Floats]) -> bool:
