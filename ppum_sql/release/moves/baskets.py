@@ -11,7 +11,7 @@ from ppum_sql.backends.text import Sql, fill, ident, joined, trusted
 from ppum_sql.errors import PpumError, option
 from ppum_sql.model.source import AnySource
 from ppum_sql.source.columns import Column, ascending, listed, not_null
-from ppum_sql.source.joined.expressions import Expression, as_value, expression, has_subquery, result_of
+from ppum_sql.source.joined.expressions import Expression, as_value, expression, result_of
 from ppum_sql.source.joined.join import LINES, Reach
 from ppum_sql.source.layout import TRUE, Layout
 
@@ -76,7 +76,7 @@ def _own(layout: Layout) -> list[Column]:
 
 
 def _says_nothing_of_baskets(db: Backend, layout: Layout, editable: str | None) -> bool:
-    if editable is None or has_subquery(editable):
+    if editable is None:
         return False
     reads = expression(db, layout.join, editable, as_value(db, layout.join)).reads
     return bool(reads) and all(read[0] == "items" or read == (LINES, layout.item.name) for read in reads)
