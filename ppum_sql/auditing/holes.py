@@ -10,7 +10,7 @@ from ppum_sql.model.lift import Rules
 
 
 def depth(support: Floats | Int64s, expected: Floats) -> Floats:
-    """Standard errors by which a support lies under independence, where it lies far under."""
+    """Standard errors by which a support lies under independence, where it lies clearly under."""
     errors = (expected - support) / np.sqrt(np.maximum(expected, 1))
     return np.where(support <= tuning.HOLE_SHARE * expected, errors, 0.0)
 

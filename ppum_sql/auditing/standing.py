@@ -38,9 +38,9 @@ def log_chance(hits: int, top: int, secrets: int, length: int) -> float:
     return exactly - float(np.log1p(-ratio))
 
 
-def crowding(secrets: Floats, others: Floats, least: float, chance: float = tuning.CHANCE) -> Bools:
-    """The secrets in the top of the list that chance explains least, if it is mostly theirs and scores `least`."""
-    levels = np.unique(secrets[secrets >= least])
+def crowding(secrets: Floats, others: Floats, floor: float, chance: float = tuning.CHANCE) -> Bools:
+    """The secrets in the top of the list that chance explains least, among tops that score above `floor`."""
+    levels = np.unique(secrets[secrets > floor])
     hits = _reaching(secrets, levels)
     tops = hits + _reaching(others, levels)
     length = len(secrets) + len(others)
@@ -58,3 +58,21 @@ def alone(secrets: Floats, others: Floats, least: float) -> Bools:
     """The secrets that are far ahead of all but the very first of the others."""
     rival = np.sort(others)[-tuning.RIVAL :].min(initial=np.inf)
     return np.greater_equal(secrets, max(tuning.MARGIN * rival, least))
+
+
+def by_place(secrets: Floats, others: Floats, cover: int) -> Bools:
+    """Cover draws a place at random, so that some secrets come first by chance; unless there is next to none."""
+    drawn_among = others[: tuning.PLACES_PER_SECRET * len(secrets)]
+    chance = 1.0 if cover * tuning.HIT_RATE < 1 else tuning.CHANCE
+    return crowding(secrets, drawn_among, drawn_among.min(initial=np.inf), chance)
+
+
+def by_score(secrets: Floats, others: Floats, least: float, listed: Bools) -> Bools:
+    """Once one secret shows a sign clearly, a fainter one counts too, if it crowds the top with the rest.
+
+    A secret that is not `listed` lies deeper than all its look-alikes, and is seen only if it stands alone.
+    """
+    out = alone(secrets, others, least)
+    if (secrets >= least).any():
+        out[listed] |= crowding(secrets[listed], others, 0.0)
+    return out

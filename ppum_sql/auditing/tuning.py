@@ -14,12 +14,12 @@ PLACES_PER_SECRET = 20  # by utility, chance is that of the default cover's draw
 MARGIN, RIVAL = 2.0, 3  # a secret stands alone at twice the score of the third best look-alike
 ERRORS = 2.0  # standard errors taken off a count, so that a few baskets cannot make a strong rule
 
-# What a sign must reach to be seen at all.
+# What a sign must reach, in one secret at least, to be seen at all.
 LEAST_LIFT = 2.0
 LEAST_CONFIDENCE = 0.05
 LEAST_SUPERSETS = 2
 LEAST_HOLE = 6.0  # standard errors; chance alone digs a hole of 5 among a few million pairs
 LEAST_SHORTFALL = 4.0  # standard errors; chance alone gives 3.5 among a thousand look-alikes
-HOLE_SHARE = 2 / 3  # of the support under independence
+HOLE_SHARE = 0.9  # of the support under independence; real items are never as unrelated as that
 
 POPULAR = 1.5  # item popularity explains a secret that independence would put at 1.5 times the threshold

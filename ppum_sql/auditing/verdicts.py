@@ -10,7 +10,7 @@ from ppum_sql.auditing import standing, tuning
 from ppum_sql.auditing.figures import figures
 from ppum_sql.auditing.look_alikes import Sight
 from ppum_sql.auditing.signs import place_sign, scores
-from ppum_sql.model.arrays import Bools, Floats, PatternSet
+from ppum_sql.model.arrays import Bools, PatternSet
 from ppum_sql.model.audit import Limit, LookAlike, Sign
 
 _STRENGTHS = (Sign.LIFT, Sign.CONFIDENCE)
@@ -22,20 +22,6 @@ class Verdict:
     limit: Limit | None
     places: dict[Sign, int] = field(default_factory=dict)
     reasons: dict[Sign, str] = field(default_factory=dict)
-
-
-def _by_place(secrets: Floats, others: Floats, cover: int) -> Bools:
-    """Cover draws a place at random, so that some secrets come first by chance; unless there is next to none."""
-    drawn_among = others[: tuning.PLACES_PER_SECRET * len(secrets)]
-    chance = 1.0 if cover * tuning.HIT_RATE < 1 else tuning.CHANCE
-    return standing.crowding(secrets, drawn_among, drawn_among.min(initial=np.inf), chance)
-
-
-def _by_score(secrets: Floats, others: Floats, least: float, listed: Bools) -> Bools:
-    """A secret that is not `listed` lies deeper than all its look-alikes, and is seen only if it stands alone."""
-    out = standing.alone(secrets, others, least)
-    out[listed] |= standing.crowding(secrets[listed], others, least)
-    return out
 
 
 def judge(sight: Sight, edited: Bools, cover: int) -> tuple[list[Verdict], list[LookAlike]]:
@@ -58,9 +44,10 @@ def judge(sight: Sight, edited: Bools, cover: int) -> tuple[list[Verdict], list[
         own, others = np.split(scored.values, [count])
         out, tested = np.zeros(count, np.bool_), edited | (scored.sign in _STRENGTHS)
         if scored.sign is place_sign(kind):
-            out[tested] = _by_place(own[tested], others, cover)
+            out[tested] = standing.by_place(own[tested], others, cover)
         else:
-            out[tested] = _by_score(own[tested], others, scored.least, listed[tested])
+            seen = listed | (scored.sign is Sign.HOLE)  # item totals show a hole at any depth
+            out[tested] = standing.by_score(own[tested], others, scored.least, seen[tested])
         places = standing.places(own, others).tolist()
         for n, index in enumerate(np.flatnonzero(is_long)):
             verdicts[index].places[scored.sign] = places[n]

@@ -91,7 +91,7 @@ def test_cheap_bundles_stand_out_by_support_until_their_lift_is_capped(duck):
     rows[(rows[:, 1] < shops.BUNDLE) | (rows[:, 1] >= planted(3)[0]), 2] *= 4
     conn = fill(duck, rows)
     found, remedy = signs(conn, PAIRS, 3000, max_length=2)
-    assert found == {"support"}
+    assert "support" in found
     assert "`max_lift=1.2`" in remedy
     assert signs(conn, PAIRS, 3000, max_length=2, max_lift=1.2)[0] == set()
 

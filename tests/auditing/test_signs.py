@@ -73,3 +73,10 @@ def test_only_the_secrets_that_crowd_the_top_stand_out_and_ties_do_not():
     assert standing.crowding(secrets, others, 0).tolist() == [True] * 4 + [False] * 2
     assert not standing.crowding(np.full(6, 9.0), others // 100, 0).any()
     assert standing.places(np.array([9.0, 10]), others // 100).tolist() == [101, 1]
+
+
+def test_faint_signs_count_only_beside_a_clear_one():
+    others, listed = np.random.default_rng(0).normal(size=1000), np.ones(8, np.bool_)
+    faint = np.array([3.4, 3.3, 3.2, 3.1, 3.0, 2.9, 0.5])
+    assert not standing.by_score(np.append(5.0, faint), others, 6, listed).any()
+    assert standing.by_score(np.append(7.0, faint), others, 6, listed).tolist() == [True] * 7 + [False]
