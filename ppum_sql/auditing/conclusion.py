@@ -31,14 +31,14 @@ def _remedy(sign: Sign, secret: AuditedSecret, method: Method) -> str:
         return "without the secrets that leave a hole, which item totals give away in any case"
     if sign is Sign.SUPERSETS:
         return f"with {option('hide_supersets', True)}"
-    if sign is Sign.LIFT or (sign is Sign.SUPPORT and not is_place and (secret.lift_after or 0) > _MILD_LIFT):
-        return f"with {option('max_lift', _MILD_LIFT)}"
-    if method.cover < (tuning.PLACES_PER_SECRET if is_place else 1):
-        return f"with {option('cover', tuning.PLACES_PER_SECRET)}"
-    if sign is Sign.SHORTFALL and method.strategy != "optimize":
+    if sign is Sign.SHORTFALL and method.cover and method.strategy != "optimize":
         return f"with {option('strategy', 'optimize')}"
+    if sign is not Sign.LIFT and method.cover < (tuning.PLACES_PER_SECRET if is_place else 1):
+        return f"with {option('cover', tuning.PLACES_PER_SECRET)}"
     if is_place or sign is Sign.CONFIDENCE:
         return "at half the threshold"
+    if (secret.lift_after or 0) > _MILD_LIFT:  # a fair sample of few baskets shows no other sign either
+        return f"with {option('max_lift', _MILD_LIFT)}"
     return f"without the secrets that stand out by {sign}"
 
 
