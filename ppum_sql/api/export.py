@@ -19,7 +19,7 @@ from ppum_sql.formats.detect import blaming, named_format, unpacked
 from ppum_sql.formats.files import AnyPath, as_path, compress, drafted, sha256_of, suffix
 from ppum_sql.formats.folder import FOLDERS, MANIFEST, drafted_folder, is_folder, other_files, require_room
 from ppum_sql.model.findings import Finding, Findings
-from ppum_sql.model.result import Status
+from ppum_sql.model.result import Status, exposed_among
 from ppum_sql.progress import stage
 from ppum_sql.records.exports import Export, record_export, require_not_database
 from ppum_sql.records.runs import Run, get_run, require_one_release
@@ -130,7 +130,7 @@ def _write(db: Backend, run: Run, to: _Destination, draft: Path, accepted: list[
                 cause = f"The {format} file does not read back as the release, so it was discarded."
                 raise HidingError(cause, "Choose a format that can hold all its values.", "file_changed")
             found = handover.exposure(types)
-    if exposed := [status.pattern for status in found if not status.hidden]:
+    if exposed := exposed_among(found):
         cause = f"Sensitive patterns are exposed in the file, so it was discarded: {some(exposed)}."
         raise HidingError(cause, "Sanitize again.", "exposed", len(exposed))
     now, sha256 = (

@@ -64,6 +64,7 @@ def report(
                 replaced_by=later.run_id if later else None,
                 metrics=records(db, run, "metrics")[0],
                 secrets=records(db, run, "secrets"),
+                periods=records(db, run, "periods") if (run.options or {}).get("has_periods") else [],
                 lost=records(db, run, "lost"),
                 new=records(db, run, "new"),
                 items=records(db, run, "items"),

@@ -18,7 +18,7 @@ from ppum_sql.formats.handover import OUTGOING, Csv, DuckDbFile, Handover, Parqu
 from ppum_sql.formats.spmf import DIALECTS
 from ppum_sql.formats.spmf_handover import Spmf
 from ppum_sql.model.findings import Finding, Findings
-from ppum_sql.model.result import Status
+from ppum_sql.model.result import Status, exposed_among
 from ppum_sql.model.source import TableName
 from ppum_sql.progress import stage
 from ppum_sql.records.exports import Content, Export, all_exports
@@ -53,8 +53,9 @@ class Verdict:
 
 
 def _verdict(run: Run, target: str, intact: bool | None, found: list[Status], findings: Findings) -> Verdict:
-    if exposed := [status.pattern for status in found if not status.hidden]:
-        by_lift = " by their lift" * all(s.hidden or s.utility < s.threshold for s in found)
+    if exposed := exposed_among(found):
+        in_periods = any(finding.code == "exposed_period" for finding in findings)
+        by_lift = " by their lift" * all(s.utility < s.threshold and not in_periods for s in found)
         message = (
             f"{len(exposed):,} of {len(found):,} sensitive patterns are exposed{by_lift}: {some(exposed, 3)}."
         )
@@ -79,7 +80,7 @@ def verify_table(db: Backend, run: Run, name: TableName | None) -> Verdict:
     name = catalog.recorded(db, run.release).parts if name is None else name
     table, findings = catalog.relation(db, name), Findings()
     if table != run.release:
-        found = exposure(db, name, secrets_of(db, run))
+        found = exposure(db, name, secrets_of(db, run), findings)
         message = f"{str(table)!r} is not the release of run {run.run_id}, so its content was not compared."
         findings.add("note", "not_compared", message, "")
         recorded = records(db, run, "secrets")
@@ -94,7 +95,7 @@ def verify_table(db: Backend, run: Run, name: TableName | None) -> Verdict:
         intact = is_intact(db, run)
         if not intact:
             findings.add("error", "release_changed", *changed_release(db, run))
-        found = exposure(db, name, secrets_of(db, run))
+        found = exposure(db, name, secrets_of(db, run), findings)
     return _verdict(run, str(table), intact, found, findings)
 
 

@@ -75,7 +75,7 @@ _OF_RELATED = {
 _DECLARED = {name: d for name, d in declarations(Options, Source, SequenceSource).items() if d.help}
 _DECLARED |= {name: declared for name, (_, _, declared) in _OF_RELATED.items()}
 _OF_SEARCH = {"min_utility", "min_support", "max_length", *declarations(Source, SequenceSource), *_OF_RELATED}
-_OF_SEARCH -= {"editable", "keep", "scale", "derive", "line_number"}
+_OF_SEARCH -= {"editable", "period", "keep", "scale", "derive", "line_number"}
 
 db = option(
     "--db",

@@ -13,7 +13,7 @@ import click
 
 from ppum_sql.cli.shell import printable, wrapped
 from ppum_sql.model.audit import Audit, figure
-from ppum_sql.model.result import Edit, Move, Result, Status
+from ppum_sql.model.result import Edit, Move, Result, Status, exposed_among
 
 if TYPE_CHECKING:
     from ppum_sql.api.export import Exported
@@ -83,7 +83,13 @@ def statuses(found: Sequence[Status]) -> None:
         return
     has_utility = any(status.utility != status.support for status in found)
     rows = [
-        [s.pattern, *[s.utility] * has_utility, s.support, s.threshold, "hidden" if s.hidden else "EXPOSED"]
+        [
+            s.pattern,
+            *[s.utility] * has_utility,
+            s.support,
+            s.threshold,
+            "hidden" if s.hidden else "EXPOSED" if exposed_among([s]) else "ALREADY OUT",
+        ]
         for s in sorted(found, key=lambda status: status.hidden)[:_ROWS]
     ]
     table(
@@ -211,13 +217,18 @@ def verified(verdict: Verdict) -> None:
         say("Whether a recipient could still guess one is for `audit` to say.")
 
 
+def _hidden(found: Sequence[Finding]) -> str:
+    where = " in the new baskets" * any(finding.code == "already_out" for finding in found)
+    return f"every secret is below the threshold{where}"
+
+
 def conclusion(verdict: Verdict) -> None:
     findings(verdict.findings)
     if not verdict.ok:
         say("Verification failed.", "red")
     else:
         say(
-            f"Verified: every secret is below the threshold{', and the content is intact' * bool(verdict.intact)}.",
+            f"Verified: {_hidden(verdict.findings)}{', and the content is intact' * bool(verdict.intact)}.",
             "green",
         )
 
@@ -227,7 +238,7 @@ def exported(result: Exported) -> None:
     say(f"Columns: {', '.join(result.columns)}")
     for table, columns in result.related.items():
         say(f"With {table}: {', '.join(columns)}")
-    say("Read back and verified: the content is intact, and every secret is below the threshold.")
+    say(f"Read back and verified: the content is intact, and {_hidden(result.findings)}.")
     say(f"SHA-256 {result.sha256}")
     findings(result.findings)
 

@@ -146,7 +146,7 @@ class _Tabular(Handover):
             self.findings.add(
                 "note", "positions_as_text", message, "Tell the recipient that the rows are in order."
             )
-        return exposure(work, INCOMING, self.secrets)
+        return exposure(work, INCOMING, self.secrets, self.findings)
 
 
 class Parquet(_Tabular):

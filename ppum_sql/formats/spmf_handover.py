@@ -110,4 +110,6 @@ class Spmf(Handover):
         source: AnySource = SequenceSource(INCOMING, sid="record")
         if self.secrets.kind.shape is Shape.SET:
             source = Source(INCOMING, tid="record", profits=None)
-        return exposure(work, INCOMING, replace(self.secrets, source=source, profits={}))
+        return exposure(
+            work, INCOMING, replace(self.secrets, source=source, profits={}, has_keys=False), self.findings
+        )

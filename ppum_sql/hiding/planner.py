@@ -2,9 +2,9 @@
 
 A strategy only meets ceilings, and never asks where they came from. The planner gives it two things:
 
-- `_Planner.start`, the units that it starts from. A ceiling on another figure than the run's measure belongs
+- `Planner.start`, the units that it starts from. A ceiling on another figure than the run's measure belongs
   here, as `_thinned` shows for lift: a first stage lowers the units until it is met, and the strategy carries on.
-- `_Planner._ceilings`, the greatest utility (or support) that each secret may keep. Cover sets these.
+- `Planner._ceilings`, the greatest utility (or support) that each secret may keep. Cover sets these.
 """
 
 from __future__ import annotations
@@ -53,8 +53,10 @@ def plan(lines: Lines, goal: Goal, tuning: Tuning, miner: Miner) -> Plan:
     `lines` holds every basket with a secret or a replayed edit. `miner` searches the whole
     original table.
     """
+    from ppum_sql.hiding.periods import PeriodPlanner  # which extends `Planner`
+
     with stage("Choosing the edits"):
-        return _Planner(lines, goal, tuning, miner).run()
+        return (PeriodPlanner if goal.periods else Planner)(lines, goal, tuning, miner).run()
 
 
 def entropy_of(lines: Lines, goal: Goal, seed: int | None) -> int:
@@ -74,7 +76,7 @@ def _round_down(units: Int64s, start: Int64s, digits: int) -> Int64s:
     return np.where(units == start, units, units - units % grain)
 
 
-class _Planner:
+class Planner:
     """Solves at fixed ceilings, again and again, until the release needs no lower ceiling or new superset."""
 
     def __init__(self, lines: Lines, goal: Goal, tuning: Tuning, miner: Miner) -> None:
@@ -95,10 +97,7 @@ class _Planner:
 
     def run(self) -> Plan:
         goal = self.goal
-        if goal.hide_supersets:
-            self._adopt(self.others)
-            if goal.search.max_length != goal.max_length:
-                self._adopt(high_in(self.lines, self.lines.units, goal, goal.search.threshold))
+        self._adopt_high()
         best = self._settle(self._rehearse(self._threshold(self.start)))
         for _ in range(_DEEPENINGS):
             after = best.sensitive_after
@@ -115,6 +114,17 @@ class _Planner:
         if self.tuning.cover and (best.units != goal.start).any():  # the strategy saw only some of the edits
             return replace(best, lower_bound=self.solver.bound(self._problem(goal.start, best.ceilings)))
         return best
+
+    def meet(self, ceilings: Int64s) -> Int64s:
+        """Units that meet these ceilings, as far as fixed lines allow."""
+        return self._solve(ceilings, self.tuning).units
+
+    def _adopt_high(self) -> None:
+        goal = self.goal
+        if goal.hide_supersets:
+            self._adopt(self.others)
+            if goal.search.max_length != goal.max_length:
+                self._adopt(high_in(self.lines, self.lines.units, goal, goal.search.threshold))
 
     def _rehearse(self, aim: int) -> int:
         """A threshold to aim at. Under a share, a hasty plan tells roughly where the release's will lie."""
@@ -282,9 +292,12 @@ class _Planner:
             yield solved(problem, kept[:0], self._quantities)
 
     @cached_property
+    def twins(self) -> Int64s:
+        return self.goal.twins() if self.goal.twins else self.lines.items.astype(np.int64)
+
+    @cached_property
     def _quantities(self) -> Quantities:
-        twins = self.goal.twins() if self.goal.twins else self.lines.items.astype(np.int64)
-        return Quantities(twins, self.lines.units)
+        return Quantities(self.twins, self.lines.units)
 
     def _report(self, units: Int64s, threshold: int, after: PatternSet, ceilings: Int64s, bound: int) -> Plan:
         goal = self.goal

@@ -21,12 +21,20 @@ class Thinner:
     """Lowers the lifts of `secrets`. `rules` are theirs in the whole table, with the units of `lines`.
 
     If what goes from the units `moved_from` is moved to other baskets, no single item's support falls.
+    A secret with less support than its entry in `fewest` counts as having no lift.
     """
 
     def __init__(
-        self, lines: Lines, secrets: PatternSet, rules: Rules, protect: PatternSet, moved_from: Int64s | None
+        self,
+        lines: Lines,
+        secrets: PatternSet,
+        rules: Rules,
+        protect: PatternSet,
+        moved_from: Int64s | None,
+        fewest: Floats | None = None,
     ) -> None:
         self.lines, self.secrets, self.rules, self.moved_from = lines, secrets, rules, moved_from
+        self.fewest = np.ones(secrets.size) if fewest is None else fewest
         self.basket = owners(lines.offsets)
         self.by_item = grouped(lines.items, lines.n_items)
         self.precious = np.zeros(len(lines.items), np.bool_)  # the lines of protected occurrences
@@ -80,7 +88,8 @@ class Thinner:
             )
 
         def exceeds(ceiling: Fraction) -> bool:
-            return bool(support * baskets * ceiling.denominator > chance() * ceiling.numerator)
+            is_above = support * baskets * ceiling.denominator > chance() * ceiling.numerator
+            return bool(is_above and support >= self.fewest[index])
 
         if exceeds(limit):
             ceiling = limit * Fraction(1 - _COVER_DEPTH * depth)

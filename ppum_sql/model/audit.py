@@ -29,6 +29,7 @@ class Limit(StrEnum):
     SMALL_TABLE = "small_table"
     SINGLE_ITEM = "single_item"
     OVER_BUDGET = "over_budget"
+    ALREADY_OUT = "already_out"
 
 
 class LookAlike(NamedTuple):
@@ -105,6 +106,8 @@ class Audit:
         if not self.ok:
             return "not made: the release has changed"
         if self.secrets and not judged:
+            if all(secret.limit is Limit.ALREADY_OUT for secret in self.secrets):
+                return "not judged: already out"
             cut_short = any(secret.limit is Limit.OVER_BUDGET for secret in self.secrets)
             return "incomplete: over budget" if cut_short else "not judged: too few look-alikes"
         rest = "" if self.is_complete else f"; {len(self.secrets) - judged:,} not judged"

@@ -10,6 +10,7 @@ import numpy as np
 
 from ppum_sql.model.arrays import Bools, Int32s, Int64s, PatternSet
 from ppum_sql.model.lift import Rules
+from ppum_sql.model.periods import Confirmed, Periods
 from ppum_sql.model.search import Search
 from ppum_sql.model.threshold import Threshold
 
@@ -44,6 +45,7 @@ class Goal:
     describe: Callable[[PatternSet, int], str]  # a pattern in the user's own items, for messages
     blame: Callable[[PatternSet], str] = lambda _: ""  # what else fixes these patterns' rows, as sentences
     rules: Rules | None = None  # those of `sensitive`, if their lifts have a limit
+    periods: Periods | None = None  # if there are several, or earlier handovers; these then have the rules
     # By line, a number shared by the lines that may take each other's quantity, or -1 where the purchase must
     # go whole or stay. Without it, they are the lines of one item.
     twins: Callable[[], Int64s] | None = None
@@ -81,6 +83,7 @@ class Effects:
     after: PatternSet  # the sensitive patterns, as SQL measured them in the edited table
     listed: int  # how many of them were named or picked; the rest are their supersets
     totals: tuple[Totals, Totals]  # of the moved items, before and after
+    periods: Confirmed | None
 
 
 class Targets(NamedTuple):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any, NamedTuple
@@ -46,6 +47,17 @@ class Status(NamedTuple):
     support: int
     threshold: Number
     hidden: bool
+
+
+class AlreadyOut(Status):
+    """A secret that is hidden in the new baskets, and that those handed over before it was one keep exposed."""
+
+    __slots__ = ()
+
+
+def exposed_among(found: Iterable[Status]) -> list[str]:
+    """The secrets that a release should hide, and does not."""
+    return [status.pattern for status in found if not (status.hidden or isinstance(status, AlreadyOut))]
 
 
 @dataclass(frozen=True)

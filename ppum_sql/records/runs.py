@@ -30,6 +30,9 @@ _SECRET_TABLES = (
     "edits",
     "exports",
     "row_profits",
+    "basket_strata",
+    "periods",
+    "period_secrets",
     "moves",
     "totals",
 )
@@ -281,7 +284,7 @@ def forget(db: Backend, run: Run) -> None:
     """Delete a run's secrets. Its row stays, as do the keys of the baskets that it handed over."""
     for table in (*_SECRET_TABLES, *_AUDIT_TABLES):
         db.execute(db.sql("runs.forget", table=ident(table), run_id=run.run_id))
-    source = json.dumps(asdict(replace(run.source, where=None, default_profit=None)))
+    source = json.dumps(asdict(replace(run.source, where=None, period=None, default_profit=None)))
     db.execute(db.sql("runs.mark_purged", run_id=run.run_id, source=source))
     options = {key: value for key, value in (run.options or {}).items() if key in _OUTLIVE_A_PURGE}
     db.execute(db.sql("runs.set_options", run_id=run.run_id, options=json.dumps(options)))

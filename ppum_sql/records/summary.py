@@ -15,6 +15,7 @@ _COLUMNS = {
     "metrics": "hiding_failure misses_cost modification_ratio lost new lower_bound sensitive sensitive_high"
     " exposed others_high rows_updated rows_deleted threshold_before threshold_after total_before total_after",
     "secrets": f"{_EFFECT} support_before support_after was_high hidden high_supersets",
+    "periods": "scope period pattern labels utility_before utility_after threshold hidden already_out",
     "lost": _EFFECT,
     "new": _EFFECT,
     "items": "item label row_count rows_updated rows_deleted qty_removed utility_removed share_removed",

@@ -18,8 +18,10 @@ from ppum_sql.model.result import Status
 from ppum_sql.model.source import AnySource, SequenceSource, TableName
 from ppum_sql.model.threshold import Threshold
 from ppum_sql.records import schema
+from ppum_sql.records.periods import StoredPeriods, stored_periods
 from ppum_sql.records.row_profits import FIRST_VERSION, RowProfits, are_stored, store_profits
 from ppum_sql.records.runs import Run, sensitive_patterns
+from ppum_sql.release.handovers.verdicts import exposed_periods, with_periods
 from ppum_sql.release.rows import released
 from ppum_sql.source import catalog
 from ppum_sql.source.items import Items
@@ -45,6 +47,8 @@ class Secrets:
     order: OwnOrder | None
     row_profits: RowProfits | None  # for a table without the per-row profit column
     options: dict[str, Any]  # as `Run` has them
+    periods: StoredPeriods | None
+    has_keys: bool = True  # the table's baskets have the keys that they have in the release
 
     @property
     def items(self) -> set[str]:
@@ -91,6 +95,7 @@ def secrets_of(db: Backend, run: Run, origin: Run | None = None) -> Secrets:
         _own_order(db, run),
         apart,
         run.options or {},
+        stored_periods(db, run) if origin == run else None,
     )
 
 
@@ -115,8 +120,8 @@ def keep_row_profits(db: Backend, run: Run, layout: Layout) -> None:
         store_profits(db, run.run_id, items, layout, patterns.take(present))
 
 
-def exposure(db: Backend, table_name: TableName, secrets: Secrets) -> list[Status]:
-    """Measure every sensitive pattern in a table that has the release's columns."""
+def exposure(db: Backend, table_name: TableName, secrets: Secrets, findings: Findings) -> list[Status]:
+    """Measure every sensitive pattern in a table that has the release's columns, and in each of its periods."""
     table = catalog.relation(db, table_name)
     source, threshold, involved = replace(secrets.source, keep=(), scale=()), secrets.threshold, secrets.items
     is_source = (db.database, catalog.identity(db, table)) == secrets.source_identity
@@ -145,10 +150,13 @@ def exposure(db: Backend, table_name: TableName, secrets: Secrets) -> list[Statu
     patterns.utility[present] = np.where(trimmed >= least, trimmed, found.utility)
     patterns.support[present] = found.support
     measures = statuses(secrets.names, patterns, least, items.places)
+    whole = respelled(db, whole, spellings)
     if secrets.options.get("max_lift"):
         listed = np.flatnonzero(present[: secrets.options.get("listed")])
-        whole = respelled(db, whole, spellings)
         counted_rules = rules(db, items, whole, patterns.take(listed))
         for index in listed[counted_rules.above(Fraction(secrets.options["max_lift"]))].tolist():
             measures[index] = measures[index]._replace(hidden=False)
-    return measures
+    if secrets.periods is None:
+        return measures
+    places = exposed_periods(db, secrets.periods, items, whole, patterns, present) if secrets.has_keys else []
+    return with_periods(measures, secrets.periods, places, findings)

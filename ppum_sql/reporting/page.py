@@ -12,10 +12,14 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ppum_sql.model.audit import Audit, LookAlike, Sign, figure
 from ppum_sql.model.findings import Finding
+from ppum_sql.model.periods import HANDOVER, Scope
 from ppum_sql.records.exports import Export
 from ppum_sql.records.runs import Run
 from ppum_sql.records.summary import Bin, Record
 from ppum_sql.reporting.chart import crowd_chart, spread_chart
+
+_PLOTTED = 20  # secrets that are shown by period
+_TALLEST = 4  # times the threshold; a taller column is cut off, so that the others stay legible
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,7 @@ class Facts:
     replaced_by: int | None
     metrics: Record
     secrets: list[Record]
+    periods: list[Record]
     lost: list[Record]
     new: list[Record]
     items: list[Record]
@@ -41,6 +46,33 @@ class Facts:
 def _percent(share: float) -> str:
     """Three significant digits, so that a small change never shows as none."""
     return f"{float(f'{share * 100:.3g}'):.10f}".rstrip("0").rstrip(".") + "%"
+
+
+def _by_period(rows: list[Record], order: list[str]) -> list[Record]:
+    """For each secret, its figures in the periods that make up the release, and in the wider ones."""
+    own: dict[str, list[Record]] = {}
+    for row in rows:
+        own.setdefault(row["pattern"], []).append(row)
+    found = []
+    for periods in filter(None, map(own.get, order[:_PLOTTED])):
+        is_labelled = any(
+            row["scope"] == Scope.PERIOD and not row["period"].startswith(HANDOVER) for row in periods
+        )
+        narrow = [Scope.PERIOD, *[Scope.NEW] * (not is_labelled)]
+        columns = [row for row in periods if row["scope"] in narrow]
+        top = max(
+            [
+                1.1,
+                *(
+                    row[key] / row["threshold"]
+                    for row in columns
+                    for key in ("utility_before", "utility_after")
+                ),
+            ]
+        )
+        wider = [row for row in periods if row["scope"] not in (*narrow, Scope.PART)]
+        found.append(periods[0] | {"columns": columns, "wider": wider, "top": min(top, _TALLEST)})
+    return found
 
 
 def render(facts: Facts) -> str:
@@ -70,6 +102,7 @@ def render(facts: Facts) -> str:
         ],
         signs=[sign for sign in Sign if any(sign in secret.places for secret in audited)],
         crowd=crowd_chart(points, audited, run.kind.shape) if points else None,
+        by_period=_by_period(facts.periods, [row["pattern"] for row in secrets]),
         measure=measure,
         noun=run.kind.shape,
         chart=spread_chart(facts.spread, measure) if facts.spread else None,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import compress
 from math import isnan
@@ -17,9 +17,10 @@ from ppum_sql.auditing.tuning import BASKETS_TO_JUDGE
 from ppum_sql.backends import Backend
 from ppum_sql.errors import BudgetError
 from ppum_sql.model.arrays import Baskets, Bools, PatternSet
-from ppum_sql.model.audit import Audit, AuditedSecret, LookAlike
+from ppum_sql.model.audit import Audit, AuditedSecret, Limit, LookAlike, Sign
 from ppum_sql.model.findings import Finding, Findings
 from ppum_sql.model.kind import Shape
+from ppum_sql.model.periods import Confirmed
 from ppum_sql.model.plan import Effects
 from ppum_sql.model.search import Search
 from ppum_sql.progress import stage
@@ -27,6 +28,7 @@ from ppum_sql.records.audits import stored_audit
 from ppum_sql.records.runs import Run, on_source
 from ppum_sql.records.summary import records
 from ppum_sql.release.exposure import secrets_of, surveyed_release
+from ppum_sql.release.handovers.strata import Strata
 from ppum_sql.run.preflight import Job
 from ppum_sql.source import catalog
 from ppum_sql.source.items import Items
@@ -141,6 +143,45 @@ def _judged(
     return secrets, look_alikes
 
 
+def _in_periods(
+    db: Backend, whole: _Subject, strata: Strata, found: Confirmed, secrets: list[AuditedSecret], cover: int
+) -> list[AuditedSecret]:
+    """The secrets, with the further signs by which each stands out in a period of new baskets."""
+    from ppum_sql.auditing.verdicts import judge
+
+    secrets, is_new, seen = list(secrets), strata.is_new, {tuple(range(len(strata.labels)))}
+    for n, period in enumerate(found.periods):
+        if (
+            period.strata in seen
+            or not all(is_new[s] for s in period.strata)
+            or found.baskets[n] < BASKETS_TO_JUDGE
+        ):
+            continue
+        seen.add(period.strata)
+        layout = strata.measures(db).only(whole.layout, period.strata)
+        part = replace(
+            whole,
+            layout=layout,
+            search=replace(whole.search, threshold=int(found.after.thresholds[n].min())),
+            secrets=measured(db, whole.items, layout, whole.secrets),
+        )
+        with stage(f"Looking at {period.name} as a recipient"):
+            verdicts, _ = judge(_sight(db, part), found.before[n] != found.after.figures[n], cover)
+        for index, (secret, verdict) in enumerate(zip(secrets, verdicts, strict=True)):
+            further = {sign: f"{reason}, in {period.name}" for sign, reason in verdict.reasons.items()}
+            if further:
+                reasons = further | dict(zip(secret.signs, secret.reasons, strict=True))
+                signs = tuple(sign for sign in Sign if sign in reasons)
+                secrets[index] = replace(
+                    secret,
+                    guessable=True,
+                    signs=signs,
+                    reasons=tuple(reasons[sign] for sign in signs),
+                    places={sign: verdict.places[sign] for sign in further} | secret.places,
+                )
+    return secrets
+
+
 def audit_edits(
     db: Backend, job: Job, edited: Layout, effects: Effects, strengths_before: list[float], findings: Findings
 ) -> Audited:
@@ -150,11 +191,16 @@ def audit_edits(
     is_edited = (effects.after.utility != was.utility) | any(run.in_effect for run in earlier)
     search = Search(options.kind, plan.threshold, effects.search.max_length, budget=options.budget)
     high = int((plan.others_after >= plan.threshold).sum()) + effects.new.size
-    subject = _Subject(job.items, edited, search, effects.after, is_edited, high, options.client)
+    is_out = effects.periods.excused if effects.periods else np.zeros_like(is_edited)
+    subject = _Subject(job.items, edited, search, effects.after, is_edited & ~is_out, high, options.client)
     columns = (was.utility >= job.threshold).tolist(), was.support.tolist(), strengths_before
     before = list(map(_Before, job.items.describe(was), *columns))
     method = Method(options.kind, options.strategy, options.cover, options.in_place)
     secrets, look_alikes = _judged(db, subject, before, options.cover)
+    if job.strata and effects.periods:
+        for n in np.flatnonzero(is_out):
+            secrets[n] = replace(secrets[n], guessable=False, reasons=(), signs=(), limit=Limit.ALREADY_OUT)
+        secrets = _in_periods(db, subject, job.strata, effects.periods, secrets, options.cover)
     audit = concluded(job.run_id if job.writes else None, secrets, len(look_alikes), method)
     findings += warnings(audit, options.cover)
     return Audited(audit, look_alikes)

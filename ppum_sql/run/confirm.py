@@ -9,28 +9,40 @@ import numpy as np
 
 from ppum_sql.backends import Backend
 from ppum_sql.errors import some
+from ppum_sql.model.findings import Findings
 from ppum_sql.model.kind import Measure
+from ppum_sql.model.periods import Scope
 from ppum_sql.model.plan import Effects
 from ppum_sql.progress import stage
 from ppum_sql.release.edits import not_as_planned
 from ppum_sql.run.decide import Decision
+from ppum_sql.run.periods import confirm_periods, note_periods
 from ppum_sql.run.preflight import Job
 from ppum_sql.run.write import Written
 from ppum_sql.source.measure import measured, rules
 from ppum_sql.source.survey import share_base, total_utility
 
 
-def confirm(db: Backend, job: Job, decision: Decision, written: Written) -> Effects:
+def confirm(db: Backend, job: Job, decision: Decision, written: Written, findings: Findings) -> Effects:
     items, plan, given = job.items, decision.plan, job.options.required_threshold()
     with stage("Confirming the hiding in SQL"):
         after = measured(db, replace(items, layout=written.priced), written.priced, plan.sensitive)
         total = share_base(db, items, written.whole) if given.is_share else 0
         threshold = given.scaled(items.places).at(total)
-        if (high := after.utility >= threshold).any():
+        periods = None
+        if decision.divided and decision.by_stratum is not None:
+            edited = written.table, written.priced, written.whole
+            periods = confirm_periods(db, job, decision.divided, plan.sensitive, decision.by_stratum, edited)
+            if not np.array_equal(
+                periods.after.figures[decision.divided.periods.index(Scope.RELEASE)], after.utility
+            ):
+                raise not_as_planned("its periods do not add up")
+            note_periods(job, decision.divided, plan.sensitive, periods, findings)
+        elif (high := after.utility >= threshold).any():
             raise not_as_planned(f"{some(items.describe(after.take(high)))} is still high")
         if threshold != plan.threshold or not np.array_equal(after.utility, plan.sensitive_after):
             raise not_as_planned("its utilities differ")
-        if (limit := job.options.tuning.max_lift) is not None:
+        if (limit := job.options.tuning.max_lift) is not None and not periods:
             listed = after.take(np.arange(decision.listed))
             if above := rules(db, items, written.table, listed).above(Fraction(limit)):
                 raise not_as_planned(
@@ -42,4 +54,6 @@ def confirm(db: Backend, job: Job, decision: Decision, written: Written) -> Effe
             if total != items.total - decision.edits.removed:
                 raise not_as_planned("its total utility differs")
         totals = decision.ledger.confirmed(db, items, written.whole) if decision.ledger else ({}, {})
-    return Effects(decision.search, plan, decision.new, decision.new_after, after, decision.listed, totals)
+    return Effects(
+        decision.search, plan, decision.new, decision.new_after, after, decision.listed, totals, periods
+    )

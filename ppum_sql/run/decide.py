@@ -24,6 +24,7 @@ from ppum_sql.release.replay import replay
 from ppum_sql.release.voids import find_voids, with_voids
 from ppum_sql.release.working_copy import WorkingCopy, working_copy
 from ppum_sql.run.moving import prepare_moves
+from ppum_sql.run.periods import Divided, divide
 from ppum_sql.run.preflight import Job, note_secrets
 from ppum_sql.source.columns import Family
 from ppum_sql.source.layout import Layout
@@ -43,6 +44,8 @@ class Decision:
     new_after: Int64s
     listed: int  # how many of the plan's secrets were named or picked; the rest are their supersets
     ledger: Ledger | None  # if lines are moved
+    divided: Divided | None
+    by_stratum: Int64s | None  # the figures of the plan's secrets in the source
 
 
 def _best(rule: Rule, high: PatternSet, spared: PatternSet, findings: Findings) -> PatternSet:
@@ -108,6 +111,7 @@ def decide(db: Backend, job: Job, findings: Findings) -> Decision:
         moving = prepare_moves(db, job, copy, pending, origins)
         secrets = measured(db, items, copy.layout(db), secrets)
     note_secrets(db, items, secrets, job.threshold, findings)
+    divided = divide(db, job, job.strata, copy, secrets) if job.strata else None
     goal = Goal(
         search=search,
         high=high,
@@ -121,8 +125,9 @@ def decide(db: Backend, job: Job, findings: Findings) -> Decision:
         digits=_FLOAT_DIGITS.get(layout.qty.family) if layout.qty else None,
         describe=lambda patterns, index: items.describe(patterns.take(np.array([index])))[0],
         blame=lambda stuck: exports_holding(db, layout, job.history, occurrences(db, items, layout, stuck)),
-        rules=rules(db, items, layout, secrets) if options.max_lift else None,
+        rules=rules(db, items, layout, secrets) if options.max_lift and not divided else None,
         twins=twins,
+        periods=divided.periods if divided else None,
     )
 
     def planner(lines: Lines, goal: Goal) -> Plan:
@@ -165,6 +170,18 @@ def decide(db: Backend, job: Job, findings: Findings) -> Decision:
         )
         findings.add("warning", "totals_short", message, start_over(), short)
     ledger = ledger_of(db, copy, moving.baskets, planned) if moving and edits.moved else None
+    by_stratum = (
+        job.strata.measures(db).figures(items, copy.layout(db), planned.sensitive) if job.strata else None
+    )
     return Decision(
-        copy, edits, planned, search, measured(db, items, layout, new), new.utility, secrets.size, ledger
+        copy,
+        edits,
+        planned,
+        search,
+        measured(db, items, layout, new),
+        new.utility,
+        secrets.size,
+        ledger,
+        divided,
+        by_stratum,
     )

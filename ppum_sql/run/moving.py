@@ -12,7 +12,7 @@ from ppum_sql.model.arrays import Lines
 from ppum_sql.model.plan import NO_MOVES, Goal, Moves, Plan, Targets
 from ppum_sql.model.search import Miner
 from ppum_sql.model.tuning import Tuning
-from ppum_sql.release.moves.baskets import Baskets, baskets_of
+from ppum_sql.release.moves.baskets import Baskets, Shared, baskets_of
 from ppum_sql.release.moves.staging import replayed_moves
 from ppum_sql.release.moves.targets import copy_numbers, read_targets
 from ppum_sql.release.replay import Origins
@@ -41,7 +41,8 @@ def prepare_moves(
     options, asked = job.options, job.options.groups is not None
     if not (asked or pending):
         return None
-    baskets = baskets_of(db, job.items.layout, options.table, job.groups, None, options.in_place)
+    period = Shared("period", job.strata.period) if job.strata and job.strata.period else None
+    baskets = baskets_of(db, job.items.layout, options.table, job.groups, period, options.in_place)
     earlier = arrivals = replayed_moves(db, copy, baskets, pending, origins) if pending else NO_MOVES
     if pending:
         arrivals = earlier._replace(targets=copy_numbers(db, copy, baskets).searchsorted(earlier.targets))

@@ -13,8 +13,16 @@ from ppum_sql.model.budget import Budget
 from ppum_sql.model.declared import AMOUNT, SWITCH, TABLE, Form, declarations, declared, whole
 from ppum_sql.model.findings import Findings
 from ppum_sql.model.kind import Kind, Measure, Shape
-from ppum_sql.model.listed import nested
-from ppum_sql.model.source import AnySource, Listed, Rule, Sensitive, SequenceSource, Source, TableName
+from ppum_sql.model.source import (
+    AnySource,
+    Listed,
+    Rule,
+    Sensitive,
+    SequenceSource,
+    Source,
+    TableName,
+    nested,
+)
 from ppum_sql.model.threshold import Amount, Threshold, exact
 from ppum_sql.model.tuning import STRATEGIES, Tuning
 

@@ -10,11 +10,11 @@ from ppum_sql.backends import Backend
 from ppum_sql.errors import PpumError, option, some
 from ppum_sql.model.arrays import PatternSet
 from ppum_sql.model.findings import Findings
-from ppum_sql.model.listed import Nested
-from ppum_sql.model.source import Rule
+from ppum_sql.model.source import Nested, Rule
 from ppum_sql.records.runs import Run, all_runs, default_release, on_source
 from ppum_sql.release.derived import Deriver, check_formulas
 from ppum_sql.release.handovers.lasting import as_texts, check_lasting, known_patterns, lasting_secrets
+from ppum_sql.release.handovers.strata import Strata, strata_of
 from ppum_sql.release.hazards import find_hazards, find_obstacles, guarded, selected_row_ids
 from ppum_sql.release.history import History, history_of, note_other_names
 from ppum_sql.release.marks.guard import guard
@@ -56,6 +56,7 @@ class Job:
     deriver: Deriver
     whole: bool  # no line may be lowered
     groups: list[Shared]  # those of `keep_totals`
+    strata: Strata | None  # None if the table is one period, and has no history
 
     @property
     def run_id(self) -> int:
@@ -186,6 +187,9 @@ def preflight(
     with findings.catching():
         history = history_of(db, layout, pinned(options.table, layout), runs, options.name, options.fresh)
     note_positions(db, layout, runs, history.lineage, findings)
+    with findings.catching():
+        by_month = bool(options.cover or history.lineage)  # else the hiding is minimal, as in the paper
+        strata = strata_of(db, layout, options.table.period, by_month, history.lineage, findings)
     note_other_names(db, layout, runs, options.name, findings)
     if "sensitive" not in listed and measurable:
         check_baskets(db, items, findings)
@@ -229,6 +233,7 @@ def preflight(
             deriver,
             whole,
             groups,
+            strata,
         )
     if isinstance(secrets, PatternSet):
         note_secrets(db, items, measured(db, items, layout, secrets), None, findings)

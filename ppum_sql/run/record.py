@@ -5,16 +5,19 @@ from __future__ import annotations
 from dataclasses import replace
 from datetime import UTC, datetime
 
+import numpy as np
+
 from ppum_sql.backends import Backend
 from ppum_sql.backends.text import joined, trusted
 from ppum_sql.model.arrays import PatternSet
 from ppum_sql.model.audit import Audit
 from ppum_sql.model.findings import Findings
 from ppum_sql.model.plan import Effects
-from ppum_sql.model.result import Result
+from ppum_sql.model.result import AlreadyOut, Result
 from ppum_sql.records import runs
 from ppum_sql.records.calls import call_digest
 from ppum_sql.records.effects import record_effects
+from ppum_sql.records.periods import record_periods
 from ppum_sql.release.edits import Edits, new_value, not_as_planned
 from ppum_sql.release.exposure import exposure, secrets_of
 from ppum_sql.release.related import changed_tables
@@ -53,7 +56,7 @@ def repeated(db: Backend, job: Job, findings: Findings) -> Result | None:
         return None
     if digest(db, layout) != (last.release_rows, last.release_digest) or changed_tables(db, last, layout):
         return None
-    hidden = () if last.purged else tuple(exposure(db, job.target.parts, secrets_of(db, last)))
+    hidden = () if last.purged else tuple(exposure(db, job.target.parts, secrets_of(db, last), findings))
     message = f"Run {last.run_id} made this same call, and the rows have not changed since."
     findings.add("note", "already_sanitized", message, "Nothing was edited.")
     audit = None if last.purged else audit_of(db, last).audit
@@ -100,6 +103,7 @@ def record(
         "related": written.related,
         "keep_totals": options.groups is not None and (options.groups or True),
         "moved": edits.moved,
+        "has_periods": effects.periods is not None,
     }
     run = runs.Run(
         run_id=job.run_id,
@@ -141,6 +145,8 @@ def record(
     if edits.moved:
         keys = joined(new_value(key).text(db, "e") for key in layout.keys)
         db.execute(db.sql("moves.insert_moves", run_id=trusted(job.run_id), keys=keys, edits=edits.table))
+    if job.strata and effects.periods:
+        record_periods(db, job.run_id, layout, job.strata.table, effects.periods)
 
 
 def _ratio(part: int, whole: int) -> float:
@@ -153,6 +159,9 @@ def result_of(
     items, plan = job.items, effects.plan
     lost = int((plan.others_after < job.threshold).sum())
     exposed = int((effects.after.utility >= plan.threshold).sum())
+    found = statuses(items.describe(effects.after), effects.after, plan.threshold, items.places)
+    for index in np.flatnonzero(effects.periods.excused) if effects.periods else ():
+        found[index] = AlreadyOut(*found[index]._replace(hidden=False))
     return Result(
         run_id=job.run_id if job.writes else None,
         table=catalog.sql_name(db, job.target),
@@ -166,7 +175,7 @@ def result_of(
         rows_deleted=edits.deleted,
         rows_moved=edits.moved,
         max_length=effects.search.max_length,
-        sensitive=tuple(statuses(items.describe(effects.after), effects.after, plan.threshold, items.places)),
+        sensitive=tuple(found),
         edits=edits.listed,
         audit=audit,
         findings=list(findings),

@@ -32,7 +32,7 @@ def _carry_out(db: Backend, job: Job, findings: Findings) -> Result:
     decision = decide(db, job, findings)
     before = strengths_in(db, job.items, job.items.layout, decision.search, decision.plan.sensitive)
     written = write(db, job, decision, findings) if job.writes else previewed(db, decision)
-    effects = confirm(db, job, decision, written)
+    effects = confirm(db, job, decision, written, findings)
     audit, look_alikes = audit_edits(db, job, written.whole, effects, before, findings)
     if job.writes:
         record(db, job, decision.edits, written, effects, findings)

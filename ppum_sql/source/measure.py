@@ -86,18 +86,23 @@ def count_baskets(db: Backend, layout: Layout) -> int:
     return int(db.one(db.sql("source.baskets", keys=listed(layout.keys), rows=layout.rows(db)))[0])
 
 
+def by_support(db: Backend, items: Items, layout: Layout) -> Items:
+    """The same items over a table that need have no profits."""
+    kind = Kind.of(Shape.SET, Measure.SUPPORT)
+    layout = replace(layout, kind=kind, profit=None, substitute=layout.rows(db))
+    return replace(items, layout=layout, profit=np.ones_like(items.profit))
+
+
 def rules(db: Backend, items: Items, layout: Layout, itemsets: PatternSet) -> Rules:
-    """The supports behind some itemsets' lifts in the layout's table, which need have no profits."""
-    layout = replace(
-        layout, kind=Kind.of(Shape.SET, Measure.SUPPORT), profit=None, substitute=layout.rows(db)
-    )
-    items, counted = replace(items, layout=layout, profit=np.ones_like(items.profit)), []
+    """The supports behind some itemsets' lifts in the layout's table."""
+    items, counted = by_support(db, items, layout), []
 
     def count(parts: PatternSet) -> Int64s:
-        counted.append(measured(db, items, layout, PatternSet.join([itemsets, parts])).support)
+        counted.append(measured(db, items, items.layout, PatternSet.join([itemsets, parts])).support)
         return counted[0][itemsets.size :]
 
-    return Rules.of(itemsets, count_baskets(db, layout), count)._replace(support=counted[0][: itemsets.size])
+    found = Rules.of(itemsets, count_baskets(db, items.layout), count)
+    return found._replace(support=counted[0][: itemsets.size])
 
 
 def strengths(db: Backend, items: Items, layout: Layout, patterns: PatternSet) -> Floats:

@@ -9,7 +9,7 @@ from ppum_sql.backends.text import fill, is_sendable, joined, trusted
 from ppum_sql.errors import PpumError, option, some, suggestion
 from ppum_sql.model.arrays import PatternSet
 from ppum_sql.model.kind import Shape
-from ppum_sql.model.listed import MAX_ENTRIES, Nested, nested
+from ppum_sql.model.source import MAX_ENTRIES, Nested, nested
 from ppum_sql.source import catalog
 from ppum_sql.source.columns import ascending
 from ppum_sql.source.items import Items

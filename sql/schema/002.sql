@@ -68,3 +68,36 @@ CREATE TABLE ppum.totals (
     utility_before BIGINT NOT NULL,
     utility_after BIGINT NOT NULL
 );
+
+-- For a run that has periods or follows a handover: the stratum of each basket. The baskets of a stratum have
+-- the same value of the period, and first left in the same handover or are new.
+CREATE TABLE ppum.basket_strata (
+    run_id BIGINT NOT NULL,
+    basket TEXT[] NOT NULL,
+    stratum BIGINT NOT NULL
+);
+
+-- The sets of baskets in each of which such a run hid its secrets, from the narrowest to the widest.
+CREATE TABLE ppum.periods (
+    run_id BIGINT NOT NULL,
+    period_id INTEGER NOT NULL,
+    scope TEXT NOT NULL,
+    period TEXT NOT NULL,
+    -- JSON: a list of its strata.
+    strata TEXT NOT NULL,
+    baskets BIGINT NOT NULL,
+    -- What a share is a share of, after the edits.
+    total BIGINT NOT NULL
+);
+
+CREATE TABLE ppum.period_secrets (
+    run_id BIGINT NOT NULL,
+    period_id INTEGER NOT NULL,
+    pattern_id INTEGER NOT NULL,
+    utility_before BIGINT NOT NULL,
+    utility_after BIGINT NOT NULL,
+    threshold BIGINT NOT NULL,
+    -- Whether the period's handed-over baskets expose it by themselves: by the threshold, and by its lift.
+    already_out BOOLEAN NOT NULL,
+    lift_already_out BOOLEAN NOT NULL
+);

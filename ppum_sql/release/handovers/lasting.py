@@ -8,7 +8,7 @@ from ppum_sql.backends import Backend
 from ppum_sql.errors import option, some
 from ppum_sql.model.arrays import PatternSet
 from ppum_sql.model.findings import Findings
-from ppum_sql.model.listed import Nested
+from ppum_sql.model.source import Nested
 from ppum_sql.records.runs import Run, sensitive_patterns
 from ppum_sql.source.items import Items
 from ppum_sql.source.secrets import code_of

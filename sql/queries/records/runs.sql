@@ -91,3 +91,19 @@ WHERE run_id = {run_id};
 
 -- name: forget
 DELETE FROM ppum.{table} WHERE run_id = {run_id};
+
+-- name: insert_strata
+INSERT INTO ppum.basket_strata SELECT {run_id}, ARRAY[{texts}], s.stratum FROM {strata} AS s;
+
+-- name: strata
+SELECT {keys}, stratum FROM ppum.basket_strata WHERE run_id = {run_id};
+
+-- name: periods
+SELECT scope, period, strata, total FROM ppum.periods WHERE run_id = {run_id} ORDER BY period_id ASC;
+
+-- name: period_secrets
+SELECT utility_after, threshold, already_out, lift_already_out FROM ppum.period_secrets
+WHERE run_id = {run_id} ORDER BY period_id ASC, pattern_id ASC;
+
+-- name: secret_figures
+SELECT pattern, utility_after FROM ppum.patterns WHERE run_id = {run_id} AND sensitive ORDER BY pattern_id ASC;

@@ -41,3 +41,6 @@ SELECT pattern_id, sign, place, reason FROM ppum.signs WHERE run_id = {run_id};
 
 -- name: look_alikes
 SELECT support, strength FROM ppum.look_alikes WHERE run_id = {run_id} ORDER BY support ASC, strength ASC;
+
+-- name: periods
+SELECT {columns} FROM ppum.by_period WHERE run_id = {run_id} ORDER BY pattern_id ASC, period_id ASC;
