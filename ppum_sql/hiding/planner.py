@@ -39,12 +39,14 @@ _SEARCHES = ("optimize", "exact")
 
 
 def _solver(kind: Kind) -> Solver:
-    """Itemsets by utility have a solver of their own. Any other itemset is a sequence of one element."""
+    """Itemsets by utility have a solver of their own. Any other itemset is measured as a sequence of one element."""
+    from ppum_sql.hiding.itemsets import strategies as itemsets
+
     if kind.shape is Shape.SET and kind.measure is Measure.UTILITY:
-        from ppum_sql.hiding.itemsets.strategies import SOLVER
-    else:
-        from ppum_sql.hiding.sequences.strategies import SOLVER
-    return SOLVER
+        return itemsets.SOLVER
+    from ppum_sql.hiding.sequences.strategies import SOLVER
+
+    return SOLVER._replace(solve=itemsets.solve_by_support) if kind.shape is Shape.SET else SOLVER
 
 
 def plan(lines: Lines, goal: Goal, tuning: Tuning, miner: Miner) -> Plan:

@@ -76,12 +76,9 @@ class Shown:
         lines = problem.lines
         self._units, self._quantities = lines.units, quantities
         self._pack, least = lines.units, lines.units
-        opens = np.ones(
-            len(lines.units), np.bool_
-        )  # by line: whether it starts a part, which is edited as one
-        if problem.kind.measure is Measure.UTILITY:  # by support, only the whole purchase is worth deleting
-            columns = owners(lines.offsets), lines.elements, lines.items, lines.editable
-            opens[1:] = np.any([column[1:] != column[:-1] for column in columns], axis=0)
+        opens = np.ones(len(lines.units), np.bool_)  # whether a line starts a part, which is edited as one
+        columns = owners(lines.offsets), lines.elements, lines.items, lines.editable
+        opens[1:] = np.any([column[1:] != column[:-1] for column in columns], axis=0)
         if quantities:
             opens |= ~quantities.whole
             lowerable = (quantities.least < lines.units) & ~quantities.whole
@@ -98,12 +95,13 @@ class Shown:
         shown, editable = units[part], lines.editable[first[part]]
         editable[at[fixed > 0]] = False
         shown[at[split]], shown[at[split] + 1] = fixed[split], (units - fixed)[split]
+        worth = np.add.reduceat(lines.unit_utility * self._pack, first)[part]
         lines = lines._replace(
             offsets=self._starts[np.searchsorted(first, lines.offsets)],
             items=lines.items[first[part]],
             elements=lines.elements[first[part]],
             units=shown,
-            unit_utility=np.add.reduceat(lines.unit_utility * self._pack, first)[part],
+            unit_utility=worth if problem.kind.measure is Measure.UTILITY else np.ones_like(worth),
             editable=editable,
         )
         self.problem = problem._replace(lines=lines)

@@ -2,12 +2,14 @@
 
 import signal
 import threading
+from collections import defaultdict
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import ppum_sql
 from ppum_sql.errors import HidingError
 from ppum_sql.hiding.itemsets import strategies, tuning
 from ppum_sql.hiding.problem import Problem
@@ -123,3 +125,22 @@ def test_an_interrupt_ends_a_long_search():
     for thread in threading.enumerate()[threads:]:
         thread.join(5)
     assert threading.active_count() <= threads
+
+
+def test_by_support_a_superset_falls_with_the_secret(db):
+    rows = [(row.basket, str(row.item), 1) for row in bundle(3).rows]
+    db.shop(rows + rows[::7], {})
+    source, superset = ppum_sql.Source(qty=None, profits=None), {"0", "1", str(COMPANION)}
+    shares = {}
+    for cover in (0, 20):
+        result = ppum_sql.sanitize(
+            db.conn, [("0", "1")], min_support=280, source=source, cover=cover, fresh=True
+        )
+        baskets = defaultdict(set)
+        for tid, item in db.rows(f"SELECT tid, item FROM {result.table}"):
+            baskets[tid].add(item)
+        holding = [items for items in baskets.values() if {"0", "1"} <= items]
+        assert len(holding) < 280
+        shares[cover] = np.mean([superset <= items for items in holding])
+    assert shares[20] == pytest.approx(0.5, abs=0.08)
+    assert shares[0] != pytest.approx(0.5, abs=0.08)
