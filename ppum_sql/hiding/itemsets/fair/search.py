@@ -81,7 +81,7 @@ class _Sampler:
             if stop[0] or (number >= sweeps and (state.hard <= 0).all()):
                 break
             time = min(max(number - tuned.WARM_SWEEPS, 0) / cooling, 1)
-            blur = round(tuned.FIRST_BLUR * (tuned.FAIR_LAST_BLUR / tuned.FIRST_BLUR) ** time, 4)
+            blur = round(tuned.FAIR_FIRST_BLUR * (tuned.FAIR_LAST_BLUR / tuned.FAIR_FIRST_BLUR) ** time, 4)
             soft["scale"] = 1 / np.maximum(blur * self.expected, self.least_blur)
             hard["strictness"] = self.strictness * np.maximum(hard["price"], self.floor_price)
             sweep(batch, state, costs, scratch, random.permutation(len(batch.baskets)), stop)
