@@ -30,7 +30,7 @@ from quest import ITEMS, Quest
 
 import ppum_sql
 
-VIEWS = ["metrics", "sensitive_status", "side_effects", "item_impact", "changes"]
+VIEWS = ["metrics", "sensitive_status", "side_effects", "item_impact", "changes", "exposure"]
 HIGH = 2400  # about as many as T10I4D100K has at a threshold of 24,000
 SECRETS = 20
 
@@ -125,6 +125,7 @@ def time_functions(target, folder, wanted):
     if step("sanitize in_place", lambda c: ppum_sql.sanitize(c, secrets, least, in_place=True)):
         step("undo", ppum_sql.undo, True)
     step("sanitize dry_run", lambda c: ppum_sql.sanitize(c, secrets, least, dry_run=True))
+    step("sanitize keep_totals", lambda c: ppum_sql.sanitize(c, secrets, least, keep_totals=True))
     result = step("sanitize", lambda c: ppum_sql.sanitize(c, secrets, least), True)
     for view in VIEWS:
         step(
@@ -134,7 +135,9 @@ def time_functions(target, folder, wanted):
             ).fetchall(),
         )
     step("verify", ppum_sql.verify)
-    if step("export", lambda c: ppum_sql.export(c, folder / "out.parquet", overwrite=True)):
+    if step(
+        "export", lambda c: ppum_sql.export(c, folder / "out.parquet", overwrite=True, accept="guessable")
+    ):
         step("verify file", lambda c: ppum_sql.verify(c, file=folder / "out.parquet"))
     step("report", lambda c: ppum_sql.report(c, folder / "out.html", overwrite=True))
     step("runs", ppum_sql.runs)
@@ -161,7 +164,7 @@ def time_commands(target, folder, policy):
         ("undo", ["undo"]),
         ("sanitize", ["sanitize", *with_policy]),
         ("verify", ["verify"]),
-        ("export", ["export", "--to", folder / "out.parquet", "--overwrite"]),
+        ("export", ["export", "--to", folder / "out.parquet", "--overwrite", "--accept", "guessable"]),
         ("report", ["report", "--to", folder / "out.html", "--overwrite"]),
         ("runs", ["runs"]),
         ("purge", ["purge", "--run", "2"]),

@@ -136,6 +136,16 @@ def test_the_engines_move_alike(duck, pg):
     assert duck.bag("lines_sanitized") == pg.bag("lines_sanitized")
 
 
+def test_a_line_stays_in_its_month(db):
+    rows = sales(1) + sales(2, first=1000)
+    db.table("lines", COLUMNS, rows)
+    hide(db, 200)
+    moves = assert_only_moved(rows, release(db))
+    assert {(old[5].month, new[5].month) for old, new in moves} == {(1, 1), (2, 2)}
+    totals = db.rows("SELECT count(DISTINCT period), bool_and(is_exact) FROM ppum.item_totals")
+    assert totals == [(2, True)]
+
+
 def test_moves_lose_less_than_deletions(duck):
     duck.table("lines", COLUMNS, sales(3, 600))
     moved, deleted = (hide(duck, 200, keep_totals=keep, dry_run=True) for keep in (True, False))

@@ -1,10 +1,10 @@
 """Choosing among the targets on offer: each line in turn takes the one that costs least.
 
-An itemset of gap g (how far it is on the wrong side of the threshold) that is d away from its original
-utility, with scale s, costs
+An itemset of gap g (how far it is on the wrong side of the threshold) and scale s costs
 
-    weight * x² / (1 + x²) + PULL * (d / s)²,  where x = max(0, g / (s * blur) + MARGIN)
+    weight * x² / (1 + x²),  where x = max(0, g / (s * blur) + MARGIN)
 
+One that is safe gets nothing back on purpose: a secret would stand out among subsets that are whole again.
 Only + - * / are used, so the choices are the same on any processor.
 """
 
@@ -13,7 +13,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from ppum_sql.hiding.itemsets.tree import Occurrences
-from ppum_sql.hiding.moves.tuning import MARGIN, PULL
+from ppum_sql.hiding.moves.tuning import MARGIN
 from ppum_sql.kernels import atomic_load, bare_kernel, inlined
 from ppum_sql.model.arrays import Bools, Floats, Int64s
 
@@ -44,8 +44,7 @@ class Offers(NamedTuple):
 def _cost(watched: Watched, itemset: int, utility: int, blur: float) -> float:
     scale = watched.scale[itemset]
     x = max(watched.side[itemset] * (utility - watched.threshold + 0.5) / (scale * blur) + MARGIN, 0.0)
-    away = (utility - watched.before[itemset]) / scale
-    return float(watched.weight[itemset] * x * x / (1 + x * x) + PULL * away * away)
+    return float(watched.weight[itemset] * x * x / (1 + x * x))
 
 
 @inlined
