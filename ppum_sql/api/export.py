@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,14 +19,16 @@ from ppum_sql.errors import HidingError, PpumError, option, some
 from ppum_sql.formats.detect import blaming, named_format, unpacked
 from ppum_sql.formats.files import AnyPath, as_path, compress, drafted, sha256_of, suffix
 from ppum_sql.formats.folder import FOLDERS, MANIFEST, drafted_folder, is_folder, other_files, require_room
+from ppum_sql.model.declared import SWITCH
 from ppum_sql.model.findings import Finding, Findings
 from ppum_sql.model.result import Status, exposed_among
 from ppum_sql.progress import stage
 from ppum_sql.records.exports import Export, record_export, require_not_database
 from ppum_sql.records.runs import Run, get_run, require_one_release
 from ppum_sql.release.exposure import keep_row_profits, secrets_of
+from ppum_sql.release.handovers.baskets import first_left_with
 from ppum_sql.release.history import hand_over
-from ppum_sql.release.rows import is_intact, released
+from ppum_sql.release.rows import Released, is_intact, is_new_part_intact, released
 from ppum_sql.run.audit import audit_of, warnings
 
 _ACCEPTABLE = (GUESSABLE,)
@@ -105,17 +108,37 @@ def _require_unguessable(db: Backend, run: Run, accepted: list[str], findings: F
             raise HidingError(finding.message, finding.remedy, "guessable", finding.count)
 
 
-def _write(db: Backend, run: Run, to: _Destination, draft: Path, accepted: list[str]) -> Exported:
+def _handed_over(db: Backend, run: Run, only_new: bool) -> Released:
+    """The rows that leave, which must be as the run left them. Where only some leave, only those need be."""
+    has_part = only_new and "new_content" in (run.options or {})
+    if not has_part and not is_intact(db, run):
+        raise HidingError(*changed_release(db, run), "release_changed")
+    hand_over(db, run)
+    release = released(db, run, partial(first_left_with, db, run) if only_new else None)
+    if has_part and not (is_new_part_intact(db, run, release.layout) or is_intact(db, run)):
+        raise HidingError(*changed_release(db, run), "release_changed")
+    return release
+
+
+def _write(
+    db: Backend,
+    run: Run,
+    release: Released,
+    to: _Destination,
+    draft: Path,
+    accepted: list[str],
+    only_new: bool,
+) -> Exported:
     path, format = to.path, to.format
     kind = (FOLDERS if to.is_folder else HANDOVERS)[format]
-    findings, release = Findings(), released(db, run)
+    findings = Findings()
     if release.related and not kind.holds_related:
         cause = f"The release has {len(release.related) + 1} tables, and a {format} file holds one."
         raise PpumError(cause, "Export to a folder, such as outbox/, or to a .duckdb file.", "several_tables")
     _require_unguessable(db, run, accepted, findings)
-    keep_row_profits(db, run, release.layout)
+    keep_row_profits(db, run)
     with scratch() as work:
-        handover = handover_of(kind, work, secrets_of(db, run), run, findings)
+        handover = handover_of(kind, work, secrets_of(db, run, only_new=only_new), run, findings)
         if to.is_folder:
             require_room(path, handover.files, to.overwrite)
         types = copy_release(db, release, work)
@@ -138,12 +161,19 @@ def _write(db: Backend, run: Run, to: _Destination, draft: Path, accepted: list[
         sha256_of(draft / MANIFEST if to.is_folder else draft),
     )
     shown = os.fsencode(path.absolute()).decode(errors="replace")
-    record_export(db, Export(run.run_id, now, shown, format, expected, types, sha256, accepted))
+    record_export(db, Export(run.run_id, now, shown, format, expected, types, sha256, accepted, only_new))
     columns = handover.columns(list(types))
     related = {link.table.name: [column.name for column in link.released] for link, _ in release.related}
     if others := other_files(path, handover.files):
         message = f"The folder also holds {some(others, 3)}, which is no part of this export."
         findings.add("note", "other_files", message, "Hand over only the files of the manifest.", len(others))
+    if only_new and not expected.rows:
+        findings.add(
+            "warning",
+            "nothing_new",
+            "No basket is new, so the export is empty.",
+            "Sanitize again once some are.",
+        )
     if db.nested:
         message = "The handover is recorded in your open transaction."
         findings.add(
@@ -170,6 +200,7 @@ def export(
     *,
     format: str | None = None,
     overwrite: bool = False,
+    only_new: bool = False,
     name: str | None = None,
     run_id: int | None = None,
     accept: Sequence[str] = (),
@@ -184,12 +215,15 @@ def export(
     A path that ends in a slash, or is a folder, gets a Parquet or CSV file for each table and a manifest. A
     release with related tables needs that, or a DuckDB file.
 
+    `only_new` writes just the baskets that no earlier run has handed over, with their related rows.
+
     A release in which `audit` finds a secret guessable is refused, unless `accept` has "guessable" or the run
     asked for no cover.
     """
     db, path, accepted = backend_for(conn), as_path(to), _accepted(accept)
     with db.transaction(Access.READ):
         require_not_database(db, path)
+    SWITCH.checked(only_new, option("only_new"))
     destination = _destination(to, format, overwrite)
     drafting = drafted_folder if destination.is_folder else drafted
     # The handover commits before the file appears, so no file is ever out without its record.
@@ -197,7 +231,4 @@ def export(
         if run_id is None:
             require_one_release(db, name)
         run = get_run(db, run_id, name)
-        if not is_intact(db, run):
-            raise HidingError(*changed_release(db, run), "release_changed")
-        hand_over(db, run)
-        return _write(db, run, destination, draft, accepted)
+        return _write(db, run, _handed_over(db, run, only_new), destination, draft, accepted, only_new)

@@ -119,7 +119,8 @@ def _reference(
 ) -> tuple[Content | None, dict[str, str]]:
     """What a faithful file holds, by an export that was made or else by the release, and the columns' types."""
     for export in exports:
-        if export.run_id == run.run_id and (export.format == "spmf") == (format == "spmf"):
+        is_alike = (export.format == "spmf") == (format == "spmf") and not export.only_new
+        if export.run_id == run.run_id and is_alike:
             return export.content, export.types
     with scratch() as work:
         types = copy_release(db, released(db, run), work)
@@ -162,7 +163,13 @@ def _verify_file(db: Backend, run_id: int | None, name: str | None, path: Path) 
             blaming(path, format),
         ):
             kind, errors = (FOLDERS if in_folder else HANDOVERS)[format], len(findings.errors)
-            handover = handover_of(kind, work, secrets_of(db, run, origin), origin or run, findings)
+            handover = handover_of(
+                kind,
+                work,
+                secrets_of(db, run, origin, bool(known and known.only_new)),
+                origin or run,
+                findings,
+            )
             content = handover.read(plain)
             intact = content == expected and len(findings.errors) == errors
             if others := other_files(path, handover.files):

@@ -234,6 +234,7 @@ def audit(db: str | None, **given: Any) -> Answer:
 @option("--to", required=True, metavar="PATH", help="A file, whose extension gives the format, or a folder/.")
 @option("--format", metavar="NAME", help="parquet, csv, spmf or duckdb, if the extension does not say.")
 @option("--accept", multiple=True, metavar="CODE", help="Export despite this refusal: guessable.")
+@option("--only-new", is_flag=True, help="Write only the baskets that no earlier run handed over.")
 @options.overwrite
 @options.whose
 @options.run

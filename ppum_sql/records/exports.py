@@ -33,10 +33,11 @@ class Export:
     types: dict[str, str]
     sha256: str
     accepted: Sequence[str] = ()  # the codes of the findings that the user took on
+    only_new: bool = False  # it has just the baskets that first left with its run
 
 
 def record_export(db: Backend, export: Export) -> None:
-    encoding = json.dumps({"types": export.types, "sha256": export.sha256, "accepted": export.accepted})
+    encoding = json.dumps({key: getattr(export, key) for key in ("types", "sha256", "accepted", "only_new")})
     db.execute(db.sql("runs.insert_export", **vars(export), **export.content._asdict(), encoding=encoding))
 
 

@@ -14,6 +14,7 @@ from ppum_sql.errors import PpumError
 from ppum_sql.model.arrays import Bools, PatternSet
 from ppum_sql.model.findings import Findings
 from ppum_sql.model.kind import Kind, Measure
+from ppum_sql.model.periods import Scope, lifts_above
 from ppum_sql.model.result import Status
 from ppum_sql.model.source import AnySource, SequenceSource, TableName
 from ppum_sql.model.threshold import Threshold
@@ -48,6 +49,7 @@ class Secrets:
     row_profits: RowProfits | None  # for a table without the per-row profit column
     options: dict[str, Any]  # as `Run` has them
     periods: StoredPeriods | None
+    scope: Scope  # which of the run's baskets the table should hold
     has_keys: bool = True  # the table's baskets have the keys that they have in the release
 
     @property
@@ -74,8 +76,16 @@ def _own_order(db: Backend, run: Run) -> OwnOrder | None:
     return None
 
 
-def secrets_of(db: Backend, run: Run, origin: Run | None = None) -> Secrets:
-    """`origin` is the run whose rows are to be tested, if that is another."""
+def _threshold_of_new(db: Backend, run: Run) -> Threshold:
+    """The new baskets may be too few to take a share of. The periods' check has each secret's own threshold."""
+    stored, amount = stored_periods(db, run), run.threshold_after
+    if stored and (n := stored.index(Scope.NEW)) is not None:
+        amount = int(stored.thresholds[n].max(initial=1))
+    return Threshold(Fraction(amount, 10**run.places))
+
+
+def secrets_of(db: Backend, run: Run, origin: Run | None = None, only_new: bool = False) -> Secrets:
+    """`origin` is the run whose rows are to be tested, if that is another: all, or only those of its new baskets."""
     rows = sensitive_patterns(db, run)
     profits = db.mapping(db.sql("runs.profits", run_id=run.run_id))
     spellings = db.mapping(db.sql("runs.spellings", run_id=run.run_id))
@@ -87,7 +97,7 @@ def secrets_of(db: Backend, run: Run, origin: Run | None = None) -> Secrets:
         run.kind,
         run.source,
         table,
-        run.given_threshold,
+        _threshold_of_new(db, origin) if only_new and not origin.purged else run.given_threshold,
         names,
         [pattern for _, pattern in rows],
         profits,
@@ -96,6 +106,7 @@ def secrets_of(db: Backend, run: Run, origin: Run | None = None) -> Secrets:
         apart,
         run.options or {},
         stored_periods(db, run) if origin == run else None,
+        Scope.NEW if only_new else Scope.RELEASE,
     )
 
 
@@ -112,8 +123,9 @@ def surveyed_release(db: Backend, run: Run, secrets: Secrets) -> Items:
     return _surveyed(db, respelled(db, layout, secrets.spellings), secrets.profits)
 
 
-def keep_row_profits(db: Backend, run: Run, layout: Layout) -> None:
+def keep_row_profits(db: Backend, run: Run) -> None:
     """Before rows leave without the profit column that the run's table has."""
+    layout = released(db, run).layout
     if layout.withholds_profit and not are_stored(db, run.run_id):
         items = _surveyed(db, layout, {})
         patterns, present = secrets_of(db, run).coded(items)
@@ -154,7 +166,9 @@ def exposure(db: Backend, table_name: TableName, secrets: Secrets, findings: Fin
     if secrets.options.get("max_lift"):
         listed = np.flatnonzero(present[: secrets.options.get("listed")])
         counted_rules = rules(db, items, whole, patterns.take(listed))
-        for index in listed[counted_rules.above(Fraction(secrets.options["max_lift"]))].tolist():
+        for index in listed[
+            lifts_above(counted_rules, Fraction(secrets.options["max_lift"]), secrets.scope)
+        ].tolist():
             measures[index] = measures[index]._replace(hidden=False)
     if secrets.periods is None:
         return measures

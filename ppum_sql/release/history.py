@@ -18,11 +18,13 @@ from ppum_sql.release.handovers.baskets import (
     handed_baskets,
     is_replayable,
     likeness,
+    not_handed,
     recorded_by,
     run_ids,
     same_baskets,
     typed,
 )
+from ppum_sql.release.handovers.held import require_room
 from ppum_sql.release.rows import released
 from ppum_sql.source import catalog
 from ppum_sql.source.columns import equal, listed
@@ -253,6 +255,10 @@ def hand_over(db: Backend, run: Run) -> None:
             "Sanitize again, and export that run.",
             "earlier_release",
         )
+    handover = 1 + max(r.handover or 0 for r in runs)
+    if rivals and not run.threshold_is_share:
+        require_room(db, _lineage(mine), replace(run, handover=handover))
+    earlier = [] if run.fresh else _lineage(mine)
     leaving = run_ids(db, [run, *(r for r in beneath if not r.handed_over)])
     db.execute(
         db.sql(
@@ -260,9 +266,8 @@ def hand_over(db: Backend, run: Run) -> None:
             leaving=leaving,
             run_id=trusted(run.run_id),
             texts=joined(key.text(db, "r") for key in layout.keys),
-            baskets=basket_digests(db, layout),
-            runs=run_ids(db, [] if run.fresh else _lineage(mine)),
+            baskets=basket_digests(db, not_handed(db, layout, earlier)),
+            runs=run_ids(db, earlier),
         )
     )
-    handover = 1 + max(r.handover or 0 for r in runs)
     db.execute(db.sql("history.hand_over", handover=handover, runs=leaving))

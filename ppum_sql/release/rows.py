@@ -119,6 +119,12 @@ def changed_table(db: Backend, run: Run) -> str | None:
     return next(iter(changed_tables(db, run, layout)), None)
 
 
+def is_new_part_intact(db: Backend, run: Run, new: Layout) -> bool:
+    """As `is_intact`, without reading the lines of baskets that had been handed over before the run."""
+    is_same = list(digest(db, new)) == (run.options or {}).get("new_content")
+    return is_same and not changed_tables(db, run, _layout(db, run))
+
+
 def is_intact(db: Backend, run: Run) -> bool:
     return changed_table(db, run) is None
 

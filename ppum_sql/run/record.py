@@ -20,6 +20,7 @@ from ppum_sql.records.effects import record_effects
 from ppum_sql.records.periods import record_periods
 from ppum_sql.release.edits import Edits, new_value, not_as_planned
 from ppum_sql.release.exposure import exposure, secrets_of
+from ppum_sql.release.handovers.baskets import not_handed
 from ppum_sql.release.related import changed_tables
 from ppum_sql.release.rows import digest
 from ppum_sql.run.audit import audit_of, warnings
@@ -103,6 +104,7 @@ def record(
         "related": written.related,
         "keep_totals": options.groups is not None and (options.groups or True),
         "moved": edits.moved,
+        "new_content": job.history.lineage and digest(db, not_handed(db, written.table, job.history.lineage)),
         "has_periods": effects.periods is not None,
     }
     run = runs.Run(

@@ -276,3 +276,12 @@ def test_moves_cannot_hide_one_item_in_its_month(duck):
         ppum_sql.sanitize(
             duck.conn, [("A",)], "20%", source=Source(keep="sold_on"), keep_totals=True, **QUICK
         )
+
+
+def test_runs_that_were_planned_side_by_side_may_not_add_up_to_a_secret(db):
+    sell(db, month(1, AB=0.3), month(2, AB=0.3))
+    for into, where in (("first", "tid < 2000"), ("second", "tid >= 2000")):
+        ppum_sql.sanitize(db.conn, [AB], 250, source=Source(where=where), into=into, **QUICK)
+    ppum_sql.export(db.conn, "first.csv", run_id=1)
+    with pytest.raises(PpumError, match="would be high"):
+        ppum_sql.export(db.conn, "second.csv", run_id=2)

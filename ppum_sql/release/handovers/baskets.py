@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from ppum_sql.model.kind import Kind
 from ppum_sql.model.source import AnySource, Source
 from ppum_sql.records.digests import row_hashes
 from ppum_sql.records.runs import Run, on_source
-from ppum_sql.source.columns import Column, listed, not_null
+from ppum_sql.source.columns import Column, equal, listed, not_null
 from ppum_sql.source.layout import Layout
 
 _AGREEING = 0.75  # of the baskets with the same keys: some change after they left, and a few agree by chance
@@ -35,6 +36,21 @@ def typed(db: Backend, layout: Layout, columns: Iterable[Column]) -> Sql:
 def handed_baskets(db: Backend, layout: Layout, runs: Iterable[Run]) -> Sql:
     """The keys of the baskets that first left with those runs."""
     return db.sql("history.frozen", keys=typed(db, layout, layout.keys), runs=run_ids(db, runs))
+
+
+def not_handed(db: Backend, layout: Layout, runs: Iterable[Run]) -> Layout:
+    """The layout over the baskets that none of these runs handed over."""
+    handed, same = handed_baskets(db, layout, runs), equal(layout.keys, "r", "f")
+    return replace(
+        layout, substitute=db.sql("history.not_among", rows=layout.rows(db), frozen=handed, same_basket=same)
+    )
+
+
+def first_left_with(db: Backend, run: Run, layout: Layout) -> Layout:
+    """The layout over the baskets that no handover before the run's own had."""
+    handed, same = handed_baskets(db, layout, [run]), equal(layout.keys, "r", "f")
+    query = db.sql("history.among", rows=layout.rows(db), frozen=handed, same_basket=same)
+    return layout.reading(db, db.kept(query))
 
 
 def basket_digests(db: Backend, layout: Layout, with_digest: bool = True) -> Sql:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from ppum_sql.backends import Backend
+from ppum_sql.errors import PpumError, some
 from ppum_sql.model.kind import Measure
 from ppum_sql.model.periods import Scope
 from ppum_sql.records.periods import stored_periods
@@ -44,3 +45,14 @@ def held_by(db: Backend, lineage: Sequence[Run]) -> Held:
         for (text, _), added, in_all in zip(secrets, new, whole, strict=True):
             figures[text] = max(figures.get(text, 0) + Fraction(added, unit), Fraction(in_all, unit))
     return Held(figures, total, len(exported), hidden_in)
+
+
+def require_room(db: Backend, lineage: Sequence[Run], run: Run) -> None:
+    """A run that was planned before another's handover has not counted that one against its amount."""
+    before, after = (held_by(db, runs).figures for runs in (lineage, [*lineage, run]))
+    limit = run.given_threshold.value
+    if high := [text for text, figure in after.items() if before.get(text, 0) < limit <= figure]:
+        cause = (
+            f"With what was handed over since run {run.run_id} was planned, {some(high, 3)} would be high."
+        )
+        raise PpumError(cause, "Sanitize again, and export that run.", "earlier_release", len(high))

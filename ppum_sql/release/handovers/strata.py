@@ -108,17 +108,17 @@ def _by_month(db: Backend, layout: Layout, findings: Findings) -> _Labels | None
     for role, table, column in [*candidates, *((LINES, layout.table.name, column) for column in own)]:
         if not re.fullmatch(r"date|timestamp[\w() ]*", column.base):
             continue
-        month = Expression(
-            db.sql("periods.month", text=column.called("").text(db, table)), Reach({(role, column.name)})
-        )
-        labelled = _labelled(db, layout, _rows(db, layout, month), ident("r", "period"))
+        date = Expression(ident(table, column.name), Reach({(role, column.name)}))
+        label = db.sql("periods.month", text=column.called("period").text(db, "r"))
+        labelled = _labelled(db, layout, _rows(db, layout, date), label)
         baskets, straddling, months = db.one(db.sql("periods.label_counts", labelled=labelled))
         if straddling <= _STRADDLING * baskets and 1 < months <= MAX_PERIODS:
             message = f"Each of the {months:,} calendar months of {column.name!r} is a period."
             findings.add(
                 "note", "monthly_periods", message, f"Choose others with {option('period')}.", months
             )
-            return _Labels(month, labelled)
+            month = db.sql("periods.month", text=column.called("").text(db, table))
+            return _Labels(replace(date, value=month), labelled)
     return None
 
 
@@ -144,7 +144,11 @@ def strata_of(
     )
     if labelled is None and not lineage:
         return None
-    every = labelled.table if labelled else _labelled(db, layout, layout.rows(db), trusted("NULL"))
+    every = (
+        labelled.table
+        if labelled
+        else _labelled(db, layout, _rows(db, layout, Expression(trusted("0"))), trusted("NULL"))
+    )
     query = db.sql("periods.never_left", keys=listed(layout.keys), labelled=every)
     if lineage:
         query = db.sql(

@@ -26,6 +26,12 @@ ORDER BY 1 ASC, origin_run ASC, origin_edit ASC;
 -- name: overlap
 SELECT count(*) FROM ({frozen}) AS f WHERE EXISTS (SELECT 1 FROM ({rows}) AS r WHERE {same_basket});
 
+-- name: among
+SELECT r.* FROM ({rows}) AS r WHERE EXISTS (SELECT 1 FROM ({frozen}) AS f WHERE {same_basket});
+
+-- name: not_among
+SELECT r.* FROM ({rows}) AS r WHERE NOT EXISTS (SELECT 1 FROM ({frozen}) AS f WHERE {same_basket});
+
 -- name: edited_among
 SELECT count(*) FROM ppum.edits AS e JOIN ppum.handed_baskets AS h ON h.basket = e.basket
 WHERE e.run_id = {run_id} AND h.run_id IN (SELECT run_id FROM {runs} AS runs);

@@ -6,7 +6,10 @@ substr({text}, 1, 7)
 -- name: labelled
 -- Output: the basket key, its least label, and whether its lines have several.
 SELECT {keys}, nullif(min(label), '') AS label, min(label) <> max(label) AS straddles
-FROM (SELECT {keys}, CAST({label} AS TEXT) COLLATE "C" AS label FROM ({rows}) AS r WHERE {has_keys}) AS r
+FROM (
+    SELECT {keys}, CAST({label} AS TEXT) COLLATE "C" AS label
+    FROM (SELECT DISTINCT {keys}, period FROM ({rows}) AS r WHERE {has_keys}) AS r
+) AS r
 GROUP BY {keys};
 
 -- name: label_counts

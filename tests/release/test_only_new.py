@@ -1,0 +1,84 @@
+"""`only_new` exports just the baskets that no earlier run handed over."""
+
+from collections import Counter
+
+import duckdb
+import pytest
+
+import ppum_sql
+from ppum_sql import Related, SequenceSource, Source
+from tests.release.test_periods import AB, QUICK, baskets, found, month, percent, sell, support
+
+
+def read(path):
+    return duckdb.sql(f"SELECT * FROM '{path}'").fetchall()
+
+
+@pytest.mark.parametrize("in_place", [False, True])
+def test_the_files_stack_to_the_release(db, in_place):
+    sell(db, [])
+    db.run("ALTER TABLE transactions ADD margin INT")
+    source, stack = Source(profits=None, profit="margin", keep="sold_on"), []
+    for number in (1, 2, 3):
+        db.insert("transactions", [(*row, 1) for row in month(number, AB=0.3)])
+        ppum_sql.sanitize(db.conn, [AB], "8%", source=source, in_place=in_place, **QUICK)
+        exported = ppum_sql.export(db.conn, f"{number}.parquet", only_new=True)
+        rows = read(exported.path)
+        assert {row[0] // 1000 for row in rows} == {number}
+        assert (exported.rows, exported.sensitive[0].support) == (len(rows), support(baskets(rows), AB))
+        assert 3 < percent(baskets(rows), AB) < 8
+        stack += rows
+    assert read(ppum_sql.export(db.conn, "again.parquet", only_new=True).path) == rows
+    assert read(ppum_sql.export(db.conn, "all.parquet").path) == stack
+    for file in ("2.parquet", "3.parquet", "all.parquet"):
+        verdict = ppum_sql.verify(db.conn, file=file)
+        assert (verdict.ok, verdict.intact) == (True, True)
+
+
+def test_a_folder_has_the_new_baskets_headers_and_items(db, ppum):
+    sell(db, month(1, AB=0.3))
+    db.run("CREATE TABLE orders AS SELECT n AS tid, 0 AS units FROM generate_series(1000, 2999) AS s (n)")
+    source = Source(baskets=Related("orders", derive={"units": "sum(qty)"}), items=Related("profits"))
+    ppum_sql.sanitize(db.conn, [AB], "8%", source=source, **QUICK)
+    ppum_sql.export(db.conn, "first/")
+    db.insert("transactions", [row for row in month(2, AB=0.3) if row[1] != "L"])
+    ppum_sql.sanitize(db.conn, [AB], "8%", source=source, **QUICK)
+    assert ppum("export", "--to", "second/", "--only-new", db=db).code == 0
+    lines, units = read("second/transactions_sanitized.parquet"), Counter()
+    for tid, _, qty in lines:
+        units[tid] += qty
+    assert min(units) >= 2000
+    assert dict(read("second/orders_sanitized.parquet")) == units
+    assert read("second/profits_sanitized.parquet") == [(item,) for item in "ABCDEFGHIJK"]
+    assert ppum_sql.verify(db.conn, file="second")
+
+
+@pytest.mark.parametrize("file", ["new.csv", "new.spmf"])
+@pytest.mark.parametrize("size", [0, 3])
+def test_few_new_baskets_or_none(db, size, file):
+    sell(db, month(1, AB=0.3))
+    db.run("CREATE VIEW events AS SELECT tid AS sid, item, ascii(item) AS pos FROM transactions")
+    options = {"min_support": "10%", "source": SequenceSource(), **QUICK}
+    ppum_sql.sanitize_sequences(db.conn, [[("A",), ("B",)]], **options)
+    ppum_sql.export(db.conn, "first.csv")
+    db.insert("transactions", month(2, size, AB=1))
+    ppum_sql.sanitize_sequences(db.conn, [[("A",), ("B",)]], **options)
+    exported = ppum_sql.export(db.conn, file, only_new=True)
+    assert (bool(found(exported, "nothing_new")), exported.sensitive[0].support) == (not size, min(size, 1))
+    assert ppum_sql.verify(db.conn, file=file)
+
+
+@pytest.mark.parametrize(
+    "change", ["UPDATE {} SET qty = 9 WHERE tid = 2000", "INSERT INTO {} VALUES (7, 'A', 1)"]
+)
+def test_changed_new_baskets_do_not_leave(db, change):
+    sell(db, [])
+    for number in (1, 2):
+        db.insert("transactions", month(number, AB=0.3))
+        table = ppum_sql.sanitize(db.conn, [AB], "8%", **QUICK).table
+        if number == 1:
+            ppum_sql.export(db.conn, "first.csv")
+    db.run(change.format(table))
+    with pytest.raises(ppum_sql.HidingError, match="no longer holds"):
+        ppum_sql.export(db.conn, "new.csv", only_new=True)
+    assert [run.handed_over for run in ppum_sql.runs(db.conn)] == [True, False]
