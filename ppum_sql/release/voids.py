@@ -52,8 +52,8 @@ def find_voids(db: Backend, copy: WorkingCopy, history: History) -> Voids | None
         runs := [run for run in history.lineage if run.cover and run.options is not None]
     ):
         touched.append(db.sql("edits.keys_of", keys=keys, query=history.pending))
-        same = equal(layout.purchase_key, "p", "v")
-        owed = db.sql("voids.owed", pending=history.pending, same_purchase=same, runs=run_ids(db, runs))
+        key, own_key = listed(layout.purchase_key, "p"), listed(layout.purchase_key, "v")
+        owed = db.sql("voids.owed", pending=history.pending, key=key, own_key=own_key, runs=run_ids(db, runs))
     query = db.sql(
         "voids.rows",
         rows=layout.rows(db),

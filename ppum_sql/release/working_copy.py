@@ -64,17 +64,24 @@ def _may_follow(column: Column) -> bool:
     return not (column.generated or column.base.startswith(("date", "time")))
 
 
+def with_frozen(db: Backend, layout: Layout, baskets: Sql, frozen: Sql | None) -> Sql:
+    """A table of baskets, as a subquery with the further column `frozen`."""
+    if frozen is None:
+        return db.sql("edits.none_frozen", baskets=baskets)
+    return db.sql(
+        "edits.with_frozen", baskets=baskets, frozen=frozen, same_basket=equal(layout.keys, "f", "t")
+    )
+
+
 def _query(db: Backend, items: Items, touched: list[Sql], frozen: Sql | None) -> Sql:
     layout = items.layout
     keys = listed(layout.keys)
+    every = joined((db.sql("edits.keys_of", keys=keys, query=query) for query in touched), " UNION ALL ")
     baskets = db.sql(
         "edits.baskets",
-        touched=joined((db.sql("edits.keys_of", keys=keys, query=query) for query in touched), " UNION ALL "),
+        baskets=with_frozen(db, layout, db.sql("edits.touched", keys=keys, touched=every), frozen),
         keys=keys,
         key_order=ascending(db, (column.sortable(db) for column in layout.keys)),
-        frozen=db.sql("edits.is_frozen", frozen=frozen, same_basket=equal(layout.keys, "f", "t"))
-        if frozen
-        else trusted("false"),
     )
     position = [layout.pos.sortable(db, "r")] if layout.pos else []
     rest = [column.sortable(db, "r") for column in layout.columns[len(layout.purchase_key) :]]

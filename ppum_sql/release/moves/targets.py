@@ -12,7 +12,7 @@ from ppum_sql.backends.text import Sql, joined, trusted
 from ppum_sql.model.arrays import Bools, Int64s, offsets_of
 from ppum_sql.model.plan import Targets
 from ppum_sql.release.moves.baskets import Baskets, mixed, shared_values
-from ppum_sql.release.working_copy import WorkingCopy
+from ppum_sql.release.working_copy import WorkingCopy, with_frozen
 from ppum_sql.source.columns import equal, listed
 
 _LINES = 2_000_000  # read from targets: enough for a good choice, and little beside what mining holds
@@ -42,13 +42,11 @@ def _groups(
     db: Backend, copy: WorkingCopy, baskets: Baskets, frozen: Sql | None
 ) -> tuple[Int64s, Int64s, Bools]:
     """By number, each basket's group, its size, and whether it may take a line."""
-    same = equal(copy.items.layout.keys, "f", "t")
     query = db.sql(
         "moves.groups",
-        baskets=baskets.table,
+        baskets=with_frozen(db, copy.items.layout, baskets.table, frozen),
         values=shared_values(baskets, "t"),
         mixed=joined([trusted("false"), *map(mixed, baskets.shared)], " OR "),
-        frozen=db.sql("edits.is_frozen", frozen=frozen, same_basket=same) if frozen else trusted("false"),
     )
     (count,) = db.one(db.sql("edits.count", table=baskets.table))
     found = _arrays(db, query, dict.fromkeys(("number", "grp", "size", "is_open"), np.int64), count)

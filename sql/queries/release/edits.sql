@@ -1,9 +1,8 @@
 -- The working copy of the baskets that a run may touch, and the statements that edit rows.
 
 -- name: baskets
--- Input touched: basket keys. Output: each once, numbered from 0 in key order, and whether it is frozen.
-SELECT {keys}, row_number() OVER (ORDER BY {key_order}) - 1 AS basket, {frozen} AS frozen
-FROM (SELECT DISTINCT {keys} FROM ({touched}) AS touched) AS t;
+-- Input: with_frozen. Numbers the baskets from 0 in key order.
+SELECT {keys}, row_number() OVER (ORDER BY {key_order}) - 1 AS basket, frozen FROM {baskets} AS t;
 
 -- name: in_baskets
 SELECT r.*, b.basket, b.frozen FROM ({rows}) AS r JOIN ({baskets}) AS b ON {same_basket};
@@ -20,8 +19,19 @@ dense_rank() OVER (ORDER BY r.basket ASC, {position})
 -- name: keys_of
 SELECT {keys} FROM ({query}) AS q;
 
--- name: is_frozen
-EXISTS (SELECT 1 FROM ({frozen}) AS f WHERE {same_basket})
+-- name: with_frozen
+-- Adds whether each basket is frozen. As a subquery in the select list, PostgreSQL might run it for every one.
+(
+    SELECT t.*, f.found IS NOT NULL AS frozen
+    FROM {baskets} AS t LEFT JOIN (SELECT DISTINCT *, true AS found FROM ({frozen}) AS f) AS f ON {same_basket}
+)
+
+-- name: none_frozen
+(SELECT t.*, false AS frozen FROM {baskets} AS t)
+
+-- name: touched
+-- Input touched: basket keys. Output: each once.
+(SELECT DISTINCT {keys} FROM ({touched}) AS touched)
 
 -- name: count
 SELECT count(*) FROM {table} AS t;

@@ -22,7 +22,7 @@ FROM (
 -- name: groups
 -- A group goes by the number of its first basket. A basket that is mixed in what defines one is alone in its own.
 SELECT number, CASE WHEN {mixed} THEN number ELSE min(number) OVER (PARTITION BY {values}) END AS grp, size,
-       CAST(is_open AND NOT ({mixed}) AND NOT {frozen} AS INTEGER) AS is_open
+       CAST(is_open AND NOT ({mixed}) AND NOT frozen AS INTEGER) AS is_open
 FROM {baskets} AS t;
 
 -- name: values_of

@@ -11,13 +11,14 @@ WHERE r.qty < 0 AND r.item IS NOT NULL AND EXISTS (SELECT 1 FROM ({baskets}) AS 
 -- Output: each void's line; the first and last line of its sale, if any; whether it may change; and whether
 -- an edit that was handed over took its sale away.
 SELECT v.line, coalesce(min(l.line), 0), coalesce(max(l.line), -1), v.may_change, v.owed
-FROM (SELECT v.*, {owed} AS owed FROM {voids} AS v) AS v LEFT JOIN {lines} AS l ON {same_purchase}
+FROM (SELECT v.*, ({owed}) IS TRUE AS owed FROM {voids} AS v) AS v LEFT JOIN {lines} AS l ON {same_purchase}
 GROUP BY v.line, v.may_change, v.owed ORDER BY v.line DESC;
 
 -- name: owed
-EXISTS (
-    SELECT 1 FROM ({pending}) AS p
-    WHERE {same_purchase} AND p.new_qty = '0' AND p.origin_run IN (SELECT run_id FROM {runs} AS runs)
+-- Uncorrelated, so that PostgreSQL runs it once.
+({own_key}) IN (
+    SELECT {key} FROM ({pending}) AS p
+    WHERE p.new_qty = '0' AND p.origin_run IN (SELECT run_id FROM {runs} AS runs)
 )
 
 -- name: edits
