@@ -27,6 +27,8 @@ class Method(NamedTuple):
 
 def _remedy(sign: Sign, secret: AuditedSecret, method: Method) -> str:
     is_place = sign is (Sign.UTILITY if method.kind.measure is Measure.UTILITY else Sign.SUPPORT)
+    if sign is Sign.HOLE and (secret.lift_before or 0) >= tuning.LEAST_LIFT:  # the edits may have overshot
+        return f"with another {option('seed')}, or failing that without the secrets that leave a hole"
     if sign is Sign.HOLE:
         return "without the secrets that leave a hole, which item totals give away in any case"
     if sign is Sign.SUPERSETS:
