@@ -22,9 +22,6 @@ class Problem(NamedTuple):
     others: PatternSet
     protected: Bools  # which of `others` must stay high
     threshold: int  # one of `others` is lost when it ends below this
-    strata: Int64s | None = (
-        None  # by basket, from 0: a fair sample takes the same share of a secret from each
-    )
 
 
 class Score(NamedTuple):

@@ -10,7 +10,7 @@ from __future__ import annotations
 import numpy as np
 
 from ppum_sql.hiding.problem import Problem
-from ppum_sql.model.arrays import Bools, Int64s, Lines, PatternSet, count_in, offsets_of, owners
+from ppum_sql.model.arrays import MAX_TOTAL, Bools, Int64s, Lines, PatternSet, count_in, offsets_of, owners
 from ppum_sql.model.kind import Measure
 
 
@@ -58,7 +58,7 @@ class Quantities:
         self._keys = np.unique(np.append(self._bases + places[:-1], self._bases))
         starts = np.flatnonzero(self._keys % len(self._values) == 0)
         sold = self._values[self._keys % len(self._values)]
-        self.least: Int64s = sold[starts + 1][groups]
+        self.least: Int64s = np.minimum.reduceat(np.where(sold > 0, sold, MAX_TOTAL), starts)[groups]
         self.pack: Int64s = np.gcd.reduceat(sold, starts)[groups]
 
     def at_most(self, units: Int64s) -> Int64s:

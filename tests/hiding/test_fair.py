@@ -11,13 +11,9 @@ from hypothesis import strategies as st
 
 import ppum_sql
 from ppum_sql.errors import HidingError
-from ppum_sql.hiding.itemsets import strategies, tuning
-from ppum_sql.hiding.problem import Problem
-from ppum_sql.model.arrays import Lines, offsets_of
-from ppum_sql.model.kind import Kind
-from ppum_sql.model.tuning import Tuning
+from ppum_sql.hiding.itemsets import tuning
 from tests import oracle
-from tests.hiding.tables import Row, Task, pattern_set, shop, tasks
+from tests.hiding.tables import Row, Task, shop, tasks
 from tests.hiding.test_planner import assert_true_to_the_oracle
 from tests.hiding.test_searches import best_classic, lost
 
@@ -95,24 +91,6 @@ def test_many_batches_make_a_fair_sample_too(monkeypatch):
     assert shifts(task, dealt.units).max() < 3
 
 
-def test_each_stratum_gives_up_the_same_share():
-    task = bundle(2)
-    basket, item, units, profit, _ = np.array(task.rows, np.int64).T.copy()
-    items, found = item.astype(np.int32), task.mine(task.units)
-    lines = Lines(offsets_of(np.bincount(basket)), items, 0 * items, units, profit, units > 0, 8)
-    secret, others = pattern_set([(0, 1)], found), pattern_set([(0, 1, COMPANION)], found)
-    strata = np.arange(600) % 4  # the superset is in two of them, which the search would rather spare
-    problem = Problem(
-        Kind.ITEMSETS, lines, secret, secret.utility // 2, others, np.zeros(1, bool), 3000, strata
-    )
-    left = strategies.solve(problem, Tuning("optimize", 20, 0, 1.0)).units
-    holds = np.bincount(basket, (item < 2) & (left > 0)) == 2
-    worth = np.bincount(basket, units * (item < 2))
-    assert np.bincount(strata, worth * holds) / np.bincount(strata, worth) == pytest.approx(
-        [0.49] * 4, abs=0.02
-    )
-
-
 def test_an_interrupt_ends_a_long_search():
     task = shop(6, baskets=1500)
     task.plan(cover=20, effort=0.01)
@@ -144,3 +122,14 @@ def test_by_support_a_superset_falls_with_the_secret(db):
         shares[cover] = np.mean([superset <= items for items in holding])
     assert shares[20] == pytest.approx(0.5, abs=0.08)
     assert shares[0] != pytest.approx(0.5, abs=0.08)
+
+
+def test_small_periods_do_not_add_up_to_a_slanted_sample(duck):
+    task = bundle(4)
+    duck.shop([], {str(item): 1 for item in range(8)})
+    rows = [(row.basket, str(row.item), row.units, row.basket // 15) for row in task.rows]
+    duck.table("weekly", "tid INT, item TEXT, qty INT, week INT", rows)
+    source = ppum_sql.Source("weekly", keep=["week"], period="week")
+    result = ppum_sql.sanitize(duck.conn, [("0", "1")], 4000, source=source)
+    left = duck.bag(result.table)
+    assert shifts(task, [row[2] * left[row] for row in rows]).max() < 3

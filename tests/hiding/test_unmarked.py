@@ -3,12 +3,14 @@
 import random
 from collections import Counter
 
+import numpy as np
 import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import ppum_sql
 from ppum_sql import HidingError, SequenceSource, Source
+from ppum_sql.hiding.unmarked import Quantities
 from tests import oracle
 from tests.hiding.tables import ITEMSET_STRATEGIES, Row, Task, tasks
 from tests.hiding.test_planner import assert_true_to_the_oracle
@@ -170,3 +172,9 @@ def test_no_basket_is_emptied_while_its_cheapest_line_can_stay(task, strategy):
 def test_the_bound_under_cover_holds_for_plans_that_lower_too(task, strategy):
     plan = task.plan(strategy, cover=20)
     assert plan.lower_bound <= task.brute_force(ceilings=plan.ceilings)[0]
+
+
+def test_an_item_whose_lines_are_all_gone_has_no_quantity_to_offer():
+    quantities = Quantities(np.array([0, 0, 1]), np.array([6, 18, 0]))
+    assert (quantities.least < [6, 18, 0]).tolist() == [False, True, False]
+    assert quantities.at_most(np.array([5, 17, 0])).tolist() == [0, 6, 0]

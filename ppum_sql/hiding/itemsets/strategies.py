@@ -15,7 +15,8 @@ from ppum_sql.model.tuning import Tuning
 
 def _sampled(case: Case, tuning: Tuning) -> Int64s | None:
     """Under cover, the plan of `optimize` if there are baskets enough to sample and it meets every limit."""
-    support = case.secrets.support[case.excess > 0].max(initial=0)
+    # A case may be one period. A slant in each would add up, so the whole table's support decides.
+    support = case.problem.sensitive.support[case.excess > 0].max(initial=0)
     if not tuning.cover or tuning.strategy != "optimize" or support < tuned.FEWEST_BASKETS:
         return None
     plan = thin(case, tuning)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import threading
+
 import numpy as np
 
 from ppum_sql.hiding.itemsets import tuning as tuned
@@ -22,33 +24,18 @@ def _usual(found: Occurrences, count: int) -> Floats:
     return usual
 
 
-def _by_stratum(batch: Batch, gaps: Int64s, strata: Int64s) -> tuple[Batch, Int64s, Int64s]:
-    """Give each secret a limit of its own in each stratum, with that stratum's share of its excess.
-
-    Returns the batch over these limits, their gaps, and the hard itemset that each comes from.
-    """
-    hard, width = batch.hard, int(strata.max()) + 1
-    stratum = strata[batch.baskets][owners(hard.offsets)] * ((batch.sign > 0) & (gaps > 0))[hard.patterns]
-    keys, limits = np.unique(hard.patterns.astype(np.int64) * width + stratum, return_inverse=True)
-    itemsets, worth = keys // width, np.bincount(limits, np.abs(hard.utility)) + 1
-    shares = np.ceil(gaps[itemsets] * (worth / np.bincount(itemsets, worth)[itemsets])).astype(np.int64)
-    split = batch._replace(hard=hard._replace(patterns=limits.astype(np.int32)), sign=batch.sign[itemsets])
-    return split, shares, itemsets
-
-
 class _Sampler:
     """A batch with the scales that its penalties are measured in. Chains share it, and change nothing in it."""
 
     def __init__(self, case: Case, batch: Batch, start: State, weights: Floats) -> None:
-        strata = case.problem.strata
-        strata = np.zeros(len(case.purchases.offsets) - 1, np.int64) if strata is None else strata
-        self.batch, gaps, self.itemsets = _by_stratum(batch, start.hard, strata)
-        self.start, self.weights = start._replace(hard=gaps), weights
-        hard, soft, secret = self.batch.hard, batch.soft, self.batch.sign > 0
-        self.traits = traits_of(case, batch, hard.patterns)
+        self.batch, self.start, self.weights = batch, start, weights
+        hard, soft, gaps, secret = batch.hard, batch.soft, start.hard, batch.sign > 0
+        self.traits = traits_of(case, batch)
         self.usual_soft, self.usual_hard = _usual(soft, len(weights)), _usual(hard, len(gaps))
 
-        support, worth = np.bincount(hard.patterns), np.bincount(hard.patterns, np.abs(hard.utility)) + 1
+        support = np.bincount(hard.patterns, minlength=len(gaps))
+        self.present, support = support > 0, np.maximum(support, 1)
+        worth = np.bincount(hard.patterns, np.abs(hard.utility), len(gaps)) + 1
         self.typical = worth / support
         taken = np.clip(gaps / worth, 0, 1) * secret  # the share of its baskets that a secret must lose
         chance = np.zeros(len(batch.baskets))
@@ -78,7 +65,7 @@ class _Sampler:
         costs = Costs(soft, hard, self.traits, imbalance, tuned.SIGHT, tuned.DELETION_COST)
         scratch, cooling = Scratch.of(batch), max(sweeps - 2 * tuned.WARM_SWEEPS, 1)
         for number in range(sweeps + tuned.FAIR_SETTLING_SWEEPS):
-            if stop[0] or (number >= sweeps and (state.hard <= 0).all()):
+            if stop[0] or (number >= sweeps and (state.hard[self.present] <= 0).all()):
                 break
             time = min(max(number - tuned.WARM_SWEEPS, 0) / cooling, 1)
             blur = round(tuned.FAIR_FIRST_BLUR * (tuned.FAIR_LAST_BLUR / tuned.FAIR_FIRST_BLUR) ** time, 4)
@@ -110,15 +97,15 @@ def search(
     chains = max(round(tuned.CHAINS * effort), 1)
     sweeps = max(int(tuned.FAIR_SWEEPS * min(tuned.CHAINS * effort, 1)), tuned.FAIR_FEWEST_SWEEPS)
     steps = chains * sweeps * (len(batch.soft.patterns) + sampler.traits.size)
-    best: dict[int, State] = {}
 
-    def anneal(chain: int, stop: Int64s) -> tuple[int, float, int]:
-        best[chain] = state = sampler.anneal((*seed, chain), sweeps, stop)
-        progress.done += 1
-        return sampler.score(state)
+    def anneal(chain: int, stop: Int64s) -> None:
+        state = sampler.anneal((*seed, chain), sweeps, stop)
+        with lock:  # only the best so far is kept, whichever chain ends first
+            best[:] = [min([*best, (sampler.score(state), chain, state)], key=lambda entry: entry[:2])]
+            progress.done += 1
 
+    best: list[tuple[tuple[int, float, int], int, State]] = []
+    lock = threading.Lock()
     with stage("Drawing a fair sample of baskets", chains) as progress:
-        scores = run_tasks(anneal, chains, steps)
-    state, gaps = best[scores.index(min(scores))], start.hard.copy()
-    np.add.at(gaps, sampler.itemsets, state.hard - sampler.start.hard)
-    return state._replace(hard=gaps)
+        run_tasks(anneal, chains, steps)
+    return best[0][-1]

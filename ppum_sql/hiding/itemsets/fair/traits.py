@@ -79,8 +79,8 @@ def _fill_items(
             count[item] = column[item] = 0
 
 
-def traits_of(case: Case, batch: Batch, groups: NDArray[np.integer]) -> Traits:
-    """A row for each hard occurrence. Within each of its `groups`, a column has mean 0 and spread 1, or is 0.
+def traits_of(case: Case, batch: Batch) -> Traits:
+    """A row for each hard occurrence. Within each itemset, a column has mean 0 and spread 1, or is 0.
 
     The columns are the secret's utility in the basket, the basket's size, each of the secret's purchases
     and its rank among that item's, and whether the basket holds each *companion*: an item that is often, but
@@ -96,6 +96,7 @@ def traits_of(case: Case, batch: Batch, groups: NDArray[np.integer]) -> Traits:
     _fill_items(baskets, ranks, secrets, holders, purchases.n_items, traits)
     traits[:, _WORTH] = hard.utility
     traits[:, _SIZE] = _ranks(np.zeros_like(batch.baskets), np.diff(offsets))[basket_of]
+    groups = hard.patterns
     sizes = np.maximum(np.bincount(groups), 1)
     for column in traits.T:
         centred = column - (np.bincount(groups, column) / sizes)[groups]
