@@ -9,7 +9,7 @@ import numpy as np
 from ppum_sql.hiding.itemsets import tuning as tuned
 from ppum_sql.hiding.itemsets.batch import Batch, State
 from ppum_sql.hiding.itemsets.case import Case
-from ppum_sql.hiding.itemsets.fair.sweep import HARD, SOFT, Costs, Scratch, sweep
+from ppum_sql.hiding.itemsets.fair.sweep import HARD, SOFT, Costs, Scratch, give_back, sweep
 from ppum_sql.hiding.itemsets.fair.traits import traits_of
 from ppum_sql.hiding.itemsets.tree import Occurrences
 from ppum_sql.kernels import run_tasks
@@ -36,7 +36,8 @@ class _Sampler:
         support = np.bincount(hard.patterns, minlength=len(gaps))
         self.present, support = support > 0, np.maximum(support, 1)
         worth = np.bincount(hard.patterns, np.abs(hard.utility), len(gaps)) + 1
-        self.typical = worth / support
+        self.typical, self.largest = worth / support, np.zeros_like(gaps)
+        np.maximum.at(self.largest, hard.patterns, np.abs(hard.utility))
         taken = np.clip(gaps / worth, 0, 1) * secret  # the share of its baskets that a secret must lose
         chance = np.zeros(len(batch.baskets))
         np.maximum.at(chance, owners(hard.offsets), taken[hard.patterns])
@@ -80,6 +81,7 @@ class _Sampler:
                 hard["price"][missed] *= tuned.FAIR_SETTLING_RISE
                 narrower = np.maximum(hard["reach"] / tuned.FAIR_SETTLING_RISE, self.typical)
                 hard["reach"][missed] = narrower[missed]
+        give_back(batch, state, self.largest, random.permutation(len(batch.baskets)))
         return state
 
     def score(self, state: State) -> tuple[int, float, int]:

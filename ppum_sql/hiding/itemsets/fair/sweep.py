@@ -146,3 +146,23 @@ def sweep(batch: Batch, state: State, costs: Costs, scratch: Scratch, order: Int
                 ends = (i64(hard.marks[at]) & deleted != 0) - (i64(hard.marks[at]) & before != 0)
                 for column in range(costs.traits.shape[1] if ends else 0):
                     costs.imbalance[hard.patterns[at], column] += ends * costs.traits[at, column]
+
+
+@bare_kernel
+def give_back(batch: Batch, state: State, largest: Int64s, order: Int64s) -> None:
+    """Undo deletions while each hard limit has room for its `largest` occurrence.
+
+    To ask for room for just the one in hand would give back the small ones, and slant the sample.
+    """
+    hard = batch.hard
+    for basket in order:
+        untried = state.deleted[basket]
+        while untried:
+            bit, deleted, needed = untried & -untried, state.deleted[basket], False
+            untried ^= bit
+            for at in range(hard.offsets[basket], hard.offsets[basket + 1]):
+                relief = batch.sign[hard.patterns[at]] * hard.utility[at]
+                if i64(hard.marks[at]) & deleted == bit and relief > 0:
+                    needed |= state.hard[hard.patterns[at]] + largest[hard.patterns[at]] > 0
+            if not needed:
+                set_edits(batch, state, basket, state.cuts, batch.offsets[basket], deleted ^ bit)
