@@ -28,6 +28,7 @@ from ppum_sql.model.tuning import Tuning
 _ROOM_TAKEN = (
     0.5  # with cover, of what handed-over baskets leave of a threshold: the next handover needs some too
 )
+_MOST_NOISE = 0.12  # of the threshold, either way: wider would look no more natural, and lose more
 _EFFORT_SPLIT = 0.5  # n periods together search for n ** (1 - this) times as long as one table would
 _FIRST_MARGIN = 2**-12  # later rounds aim this far under a threshold, and twice as far each time, so they end
 
@@ -93,6 +94,7 @@ class PeriodPlanner(Planner):
                 break
             self._require_movable(exposed)
             drawn, others = self._drawn_levels(levels), self._after(self.others, units)
+            others = others._replace(utility=others.utility.copy())  # each period's edits change it
             due = [n for n in self.open if exposed[n].any()]
             waiting = periods.members[due].any(axis=0) & periods.is_new
             effort = self.tuning.effort / max(int(waiting.sum()), 1) ** _EFFORT_SPLIT
@@ -143,9 +145,10 @@ class PeriodPlanner(Planner):
         figures, thresholds, handed = levels.figures[n], levels.thresholds[n], levels.handed[n]
         allowances, threshold = self.periods.allowances(self.sensitive.size), self.periods.threshold
         if self.only_new[n]:
-            # A level varies as a count of so many occurrences would, as far as the threshold leaves room.
-            spread = np.minimum(np.sqrt(np.maximum(allowances, 1) / thresholds), (1 - drawn) / 2)
-            share = drawn * (1 + spread * self.random.uniform(-1, 1, len(drawn)))
+            # With cover, a level varies as a count of so many occurrences would, and stays off the threshold.
+            spread = np.minimum(np.sqrt(np.maximum(allowances, 1) / thresholds), _MOST_NOISE) * (drawn < 1)
+            top = np.minimum(drawn + spread, (1 + drawn) / 2)
+            share = top - 2 * spread * self.random.random(len(drawn))
             too_high = was_exposed & (figures >= thresholds * (1 + drawn) / 2)
         else:
             share, too_high = drawn * (_ROOM_TAKEN if self.tuning.cover else 1), levels.exposed[n]

@@ -150,6 +150,8 @@ def _in_periods(
     from ppum_sql.auditing.verdicts import judge
 
     secrets, is_new, seen = list(secrets), strata.is_new, {tuple(range(len(strata.labels)))}
+    # At a period's low threshold, one large basket would fill the list with its longer patterns.
+    longest = max(int(whole.secrets.lengths.max(initial=0)), 2)
     for n, period in enumerate(found.periods):
         if (
             period.strata in seen
@@ -162,13 +164,15 @@ def _in_periods(
         part = replace(
             whole,
             layout=layout,
-            search=replace(whole.search, threshold=int(found.after.thresholds[n].min())),
+            search=replace(whole.search, threshold=int(found.after.thresholds[n].min()), max_length=longest),
             secrets=measured(db, whole.items, layout, whole.secrets),
         )
         with stage(f"Looking at {period.name} as a recipient"):
             verdicts, _ = judge(_sight(db, part), found.before[n] != found.after.figures[n], cover)
         for index, (secret, verdict) in enumerate(zip(secrets, verdicts, strict=True)):
             further = {sign: f"{reason}, in {period.name}" for sign, reason in verdict.reasons.items()}
+            if verdict.limit is Limit.OVER_BUDGET and not secret.limit:
+                secrets[index] = secret = replace(secret, limit=verdict.limit)
             if further:
                 reasons = further | dict(zip(secret.signs, secret.reasons, strict=True))
                 signs = tuple(sign for sign in Sign if sign in reasons)

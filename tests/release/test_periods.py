@@ -4,12 +4,14 @@ import random
 from collections import defaultdict
 from datetime import date
 from fractions import Fraction
+from itertools import combinations
 
 import duckdb
 import pytest
 
 import ppum_sql
 from ppum_sql import HidingError, PpumError, Related, SequenceSource, Source
+from tests.auditing import shops
 
 ITEMS = "ABCDEFGHIJKL"
 AB, CD = ("A", "B"), ("C", "D")
@@ -85,6 +87,37 @@ def test_every_strategy_hides_in_each_period(duck, strategy):
     result, rows = hand_over(duck, [AB], "8%", source=source, strategy=strategy, cover=0)
     assert [7 < percent(baskets(rows, n), AB) < 8 for n in (1, 2, 3)] == [True, False, True]
     assert not [edit for edit in result.edits if edit.tid // 1000 == 2]
+
+
+def test_the_losses_are_counted_over_all_the_periods(db):
+    sell(db, *(month(n, ABC=0.1, ABE=0.1, ABF=0.1) for n in (1, 2, 3)))
+    result, rows = hand_over(db, [AB, ("B", "E")], "7%", source=Source(keep="sold_on"), max_length=3)
+    before, after = baskets(db.rows("SELECT * FROM transactions")), baskets(rows)
+    threshold = Fraction(7, 100) * sum(sum(basket.values()) for basket in before)
+
+    def worth(held, items):
+        return sum(b[item] for b in held if set(items) <= b.keys() for item in items)
+
+    others = {p for length in (1, 2, 3) for p in combinations(ITEMS, length)} - {AB, ("B", "E")}
+    lost = {
+        (worth(before, p), worth(after, p)) for p in others if worth(after, p) < threshold <= worth(before, p)
+    }
+    assert set(db.rows("SELECT utility_before, utility_after FROM ppum.side_effects")) == lost
+    assert result.lower_bound <= result.lost == len(lost) > 0
+
+
+def test_a_period_is_audited_by_itself(duck):
+    rows = shops.lines(12000, bundles=[(0.03, 2)] * 6)
+    in_first = rows[:, 0] < 2000
+    rows[in_first & (rows[:, 1] < 2), 2] *= 4  # two popular items are worth more in the first period
+    conn, audits = shops.fill(duck, rows), []
+    for source in (Source(), Source(period="tid < 2000")):
+        audits.append(ppum_sql.sanitize(conn, [(0, 1)], "9%", source=source, **QUICK).audit)
+    assert audits[0].ok
+    assert any(reason.endswith(", in true") for reason in audits[1].secrets[0].reasons)
+    assert ppum_sql.audit(conn).secrets == audits[1].secrets
+    with pytest.raises(HidingError, match="in true"):
+        ppum_sql.export(conn, "release.csv")
 
 
 def test_a_released_date_makes_each_month_a_period(db):
@@ -285,3 +318,12 @@ def test_runs_that_were_planned_side_by_side_may_not_add_up_to_a_secret(db):
     ppum_sql.export(db.conn, "first.csv", run_id=1)
     with pytest.raises(PpumError, match="would be high"):
         ppum_sql.export(db.conn, "second.csv", run_id=2)
+
+
+def test_moves_in_place_may_leave_the_window(db):
+    sell(db, [])
+    for number in (1, 2):
+        db.insert("transactions", month(number, AB=0.3))
+        source = Source(where=f"tid >= {number}000")
+        _, rows = hand_over(db, [AB], "8%", source=source, keep_totals=True, in_place=True)
+        assert 0 < percent(baskets(rows, number), AB) < 8

@@ -38,6 +38,9 @@ def replayed_moves(db: Backend, copy: WorkingCopy, baskets: Baskets, pending: Sq
         baskets=baskets.table,
         lines=copy.table,
         same_basket=equal(layout.keys, "p", "b"),
+        keys=listed(layout.keys),
+        selected_basket=equal(layout.keys, "p", "s"),
+        purchase_key=listed(layout.purchase_key),
         same_purchase=equal(layout.purchase_key, "p", "l"),
     )
     found = []

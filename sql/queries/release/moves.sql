@@ -48,10 +48,13 @@ FROM (
 ) AS h;
 
 -- name: pending_targets
--- Output: each move's run and edit; its target's number, or -1 if that has left the table; whether it has the item.
-SELECT p.origin_run, p.origin_edit, coalesce(b.number, -1),
-       EXISTS (SELECT 1 FROM {lines} AS l WHERE {same_purchase})
-FROM ({pending}) AS p LEFT JOIN {baskets} AS b ON {same_basket}
+-- Output: each move's run and edit; its target's number, or -1 if that has left the table or `where` leaves it
+-- out; and whether it has the item.
+SELECT p.origin_run, p.origin_edit, CASE WHEN s.found THEN b.number ELSE -1 END, l.found IS NOT NULL
+FROM ({pending}) AS p
+LEFT JOIN {baskets} AS b ON {same_basket}
+LEFT JOIN (SELECT DISTINCT {keys}, true AS found FROM {lines} AS l) AS s ON {selected_basket}
+LEFT JOIN (SELECT DISTINCT {purchase_key}, true AS found FROM {lines} AS l) AS l ON {same_purchase}
 ORDER BY p.origin_run ASC, p.origin_edit ASC;
 
 -- name: edits
