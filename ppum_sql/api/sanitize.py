@@ -67,7 +67,7 @@ def check(conn: object, options: Options) -> list[Finding]:
     """Everything that `sanitize` would refuse or warn of, all at once. Any argument may be left out.
 
     Nothing is written. The check is for sequences with a `SequenceSource`, or with `min_support` and no source
-    where there is a table `events`. Where rows are fixed or patterns are protected, only a plan can tell
-    whether the secrets can be hidden, so it makes one.
+    where there is a table `events`. Where rows are fixed or moved, or patterns are protected, only a plan can
+    tell whether the secrets can be hidden, so it makes one.
     """
     return story.check(conn, options)

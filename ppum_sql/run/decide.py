@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,21 +16,21 @@ from ppum_sql.model.plan import Goal, Plan
 from ppum_sql.model.search import Miner, Search
 from ppum_sql.model.source import MostFrequent, Rule
 from ppum_sql.progress import stage
-from ppum_sql.release.edits import Edits, preview, stage_edits
+from ppum_sql.release.edits import Edits, preview
 from ppum_sql.release.handovers.lasting import known_patterns, with_lasting
 from ppum_sql.release.history import exports_holding, start_over
-from ppum_sql.release.moves.staging import pending_moves, with_moves
 from ppum_sql.release.moves.totals import Ledger, ledger_of
-from ppum_sql.release.replay import replay
-from ppum_sql.release.voids import find_voids, with_voids
-from ppum_sql.release.working_copy import WorkingCopy, working_copy
-from ppum_sql.run.moving import prepare_moves
-from ppum_sql.run.periods import Divided, divide
+from ppum_sql.release.working_copy import WorkingCopy
+from ppum_sql.run.periods import Divided
 from ppum_sql.run.preflight import Job, note_secrets
+from ppum_sql.run.touched import Touched, read_touched
 from ppum_sql.source.columns import Family
 from ppum_sql.source.layout import Layout
 from ppum_sql.source.measure import measured, occurrences, rules
 from ppum_sql.source.reader import TableReader
+
+if TYPE_CHECKING:
+    from ppum_sql.mining.table import TableMiner
 
 _FLOAT_DIGITS = {Family.REAL: 6, Family.DOUBLE: 15}
 
@@ -46,6 +47,12 @@ class Decision:
     ledger: Ledger | None  # if lines are moved
     divided: Divided | None
     by_stratum: Int64s | None  # the figures of the plan's secrets in the source
+
+
+def _miner(db: Backend, job: Job, layout: Layout, floor: int | None = None) -> TableMiner:
+    from ppum_sql.mining.table import TableMiner  # this imports numba, which bad input need not wait for
+
+    return TableMiner(TableReader(db, job.items, layout), job.options.kind, job.options.client, floor)
 
 
 def _best(rule: Rule, high: PatternSet, spared: PatternSet, findings: Findings) -> PatternSet:
@@ -78,110 +85,87 @@ def chosen_secrets(db: Backend, job: Job) -> PatternSet:
     """The secrets, as measured in the source. Those of a rule have to be mined."""
     if isinstance(job.secrets, PatternSet):
         return measured(db, job.items, job.items.layout, job.secrets)
-    from ppum_sql.mining.table import TableMiner
-
-    miner = TableMiner(TableReader(db, job.items), job.options.kind, job.options.client)
-    return _high_and_secrets(db, job, miner, Findings())[2]
+    return _high_and_secrets(db, job, _miner(db, job, job.items.layout), Findings())[2]
 
 
-def decide(db: Backend, job: Job, findings: Findings) -> Decision:
-    from ppum_sql.hiding.planner import plan  # these import numba, which bad input need not wait for
-    from ppum_sql.mining.table import TableMiner
-
-    def miner_of(layout: Layout, floor: int | None = None) -> TableMiner:
-        return TableMiner(TableReader(db, items, layout), options.kind, options.client, floor)
-
-    def twins() -> Int64s:
-        voided = voids.beside(copy.lines, np.ones(len(voids.lines), np.bool_)) if voids else False
-        return np.where(voided, -1, copy.twins(db, options.in_place))
-
+def _goal(db: Backend, job: Job, touched: Touched, search: Search, high: PatternSet) -> Goal:
     options, items, layout = job.options, job.items, job.items.layout
-    miner = miner_of(layout, max(job.threshold // 2, 1))  # cover reaches down to half the threshold
-    search, high, secrets = _high_and_secrets(db, job, miner, findings)
-    secrets = with_lasting(items, secrets, job.lasting, findings)
-    with stage("Reading the baskets that hold sensitive patterns"):
-        pending = pending_moves(db, layout, job.history)
-        copy = working_copy(
-            db, items, secrets, [*filter(None, [job.history.pending, pending])], job.history.frozen
-        )
-        start, origins = replay(db, copy, job.history)
-        moves = options.groups is not None  # a sale cannot be moved without its void
-        if (voids := find_voids(db, copy, job.history)) and (options.cover or moves):
-            copy = replace(copy, lines=voids.fixing(copy.lines, moves))
-        moving = prepare_moves(db, job, copy, pending, origins)
-        secrets = measured(db, items, copy.layout(db), secrets)
-    note_secrets(db, items, secrets, job.threshold, findings)
-    divided = divide(db, job, job.strata, copy, secrets) if job.strata else None
-    goal = Goal(
+    secrets, divided = touched.secrets, touched.divided
+    return Goal(
         search=search,
         high=high,
         sensitive=secrets,
         protect=job.protect,
         threshold=options.required_threshold().scaled(items.places),
         total=job.total,
-        start=start,
+        start=touched.start,
         hide_supersets=options.hide_supersets,
         max_length=options.max_length,
         digits=_FLOAT_DIGITS.get(layout.qty.family) if layout.qty else None,
         describe=lambda patterns, index: items.describe(patterns.take(np.array([index])))[0],
         blame=lambda stuck: exports_holding(db, layout, job.history, occurrences(db, items, layout, stuck)),
         rules=rules(db, items, layout, secrets) if options.max_lift and not divided else None,
-        twins=twins,
+        twins=lambda: touched.twins(db, options.in_place),
         periods=divided.periods if divided else None,
     )
 
-    def planner(lines: Lines, goal: Goal) -> Plan:
-        return (moving.plan if moving else plan)(lines, goal, options.tuning, miner)
 
-    while True:
-        planned = in_whole_lines(copy.lines, goal, planner) if job.whole else planner(copy.lines, goal)
-        miner.release()
-        edits, high_after = (
-            stage_edits(db, copy, planned.units, origins, planned.moves.lines),
-            PatternSet.of([]),
-        )
-        if voids:
-            edits = with_voids(db, copy, edits, voids, planned.units, options.cover > 0)
-        if moving and edits.moved:
-            edits = with_moves(
-                db, copy, edits, moving.baskets, planned.moves, job.deriver.span if options.in_place else None
-            )
-        if edits.moved or (
-            edits.listed and (copy.lines.unit_utility < 0).any()
-        ):  # only then can a pattern be new
-            with stage("Mining for new patterns"):
-                high_after, search = longest_that_fits(miner_of(preview(db, copy, edits)), search)
-        if search.max_length == goal.search.max_length:
-            break
-        goal = replace(goal, search=search, high=high.take(high.lengths <= (search.max_length or 0)))
-    new = high_after.take(~high_after.among(high) & ~high_after.among(planned.sensitive)).ranked()
-    if search.max_length != options.max_length:
-        message = (
-            f"The high patterns exceed the budget, so those up to length {search.max_length} were protected."
-        )
+def _planned(job: Job, touched: Touched, goal: Goal, miner: Miner) -> Plan:
+    from ppum_sql.hiding.planner import plan  # this imports numba
+
+    def planner(lines: Lines, goal: Goal) -> Plan:
+        return (touched.moving.plan if touched.moving else plan)(lines, goal, job.options.tuning, miner)
+
+    lines = touched.copy.lines
+    return in_whole_lines(lines, goal, planner) if job.whole else planner(lines, goal)
+
+
+def _note_limits(job: Job, search: Search, edits: Edits, findings: Findings) -> None:
+    if (length := search.max_length) != job.options.max_length:
+        message = f"The high patterns exceed the budget, so those up to length {length} were protected."
         findings.add(
             "note", "length_limited", message, "Misses Cost covers only these. Every secret is hidden."
         )
-    if planned.sensitive.size > secrets.size:
-        planned = replace(planned, sensitive=measured(db, items, copy.layout(db), planned.sensitive))
-    if moves and (short := edits.updated + edits.deleted):
+    if job.options.groups is not None and (short := edits.updated + edits.deleted):
         message = (
             f"{short:,} rows were handed over lowered or deleted, and are so again. Their totals are short."
         )
         findings.add("warning", "totals_short", message, start_over(), short)
-    ledger = ledger_of(db, copy, moving.baskets, planned) if moving and edits.moved else None
-    by_stratum = (
-        job.strata.measures(db).figures(items, copy.layout(db), planned.sensitive) if job.strata else None
-    )
+
+
+def decide(db: Backend, job: Job, findings: Findings) -> Decision:
+    items = job.items
+    miner = _miner(
+        db, job, items.layout, max(job.threshold // 2, 1)
+    )  # cover reaches down to half the threshold
+    search, high, secrets = _high_and_secrets(db, job, miner, findings)
+    touched = read_touched(db, job, with_lasting(items, secrets, job.lasting, findings))
+    note_secrets(db, items, touched.secrets, job.threshold, findings)
+    copy, goal = touched.copy, _goal(db, job, touched, search, high)
+    while True:
+        plan, high_after = _planned(job, touched, goal, miner), PatternSet.of([])
+        miner.release()
+        edits = touched.staged(db, job, plan)
+        if edits.moved or (edits.listed and (copy.lines.unit_utility < 0).any()):
+            with stage("Mining for new patterns"):  # no other edits can make one
+                high_after, search = longest_that_fits(_miner(db, job, preview(db, copy, edits)), search)
+        if search.max_length == goal.search.max_length:
+            break
+        goal = replace(goal, search=search, high=high.take(high.lengths <= (search.max_length or 0)))
+    _note_limits(job, search, edits, findings)
+    new = high_after.take(~high_after.among(high) & ~high_after.among(plan.sensitive)).ranked()
+    if plan.sensitive.size > touched.secrets.size:
+        plan = replace(plan, sensitive=measured(db, items, copy.layout(db), plan.sensitive))
+    strata, moving = job.strata, touched.moving
     return Decision(
-        copy,
-        edits,
-        planned,
-        search,
-        measured(db, items, layout, new),
-        new.utility,
-        secrets.size,
-        ledger,
-        divided,
-        by_stratum,
+        copy=copy,
+        edits=edits,
+        plan=plan,
+        search=search,
+        new=measured(db, items, items.layout, new),
+        new_after=new.utility,
+        listed=touched.secrets.size,
+        ledger=ledger_of(db, copy, moving.baskets, plan) if moving and edits.moved else None,
+        divided=touched.divided,
+        by_stratum=strata.measures(db).figures(items, copy.layout(db), plan.sensitive) if strata else None,
     )

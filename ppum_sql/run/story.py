@@ -73,7 +73,8 @@ def check(conn: object, given: Options) -> list[Finding]:
                 return
             secrets = chosen_secrets(db, job)
             note_popular(db, job, secrets, findings)
-            if job.history.frozen or job.lasting.size or job.protect.size or options.table.editable:
+            is_limited = job.history.frozen or options.table.editable or options.groups is not None
+            if is_limited or job.lasting.size or job.protect.size:
                 _carry_out(db, job, findings)
             elif isinstance(job.secrets, PatternSet):
                 note_secrets(db, job.items, secrets, job.threshold, findings)

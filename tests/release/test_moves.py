@@ -280,6 +280,8 @@ def test_a_group_without_targets_is_named(db):
         hide(db, keep_totals=["store"])
     assert refusal.value.code == "cannot_move"
     assert db.tables() == tables
+    findings = ppum_sql.check(db.conn, SECRETS, 60, source=source(), keep_totals=["store"])
+    assert "cannot_move" in [finding.code for finding in findings]
 
 
 @pytest.mark.parametrize(
