@@ -29,7 +29,7 @@ from ppum_sql.model.source import (
 from ppum_sql.records.runs import Run, all_runs, chosen_by, named, on_source
 from ppum_sql.run.options import PATTERN_LISTS, Options
 from ppum_sql.source import catalog
-from ppum_sql.source.layout import holds_sequences, table_name
+from ppum_sql.source.resolving import holds_sequences, table_name
 
 if TYPE_CHECKING:
     from ppum_sql.api.patterns import Pattern

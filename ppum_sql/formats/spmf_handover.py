@@ -18,8 +18,8 @@ from ppum_sql.model.source import AnySource, SequenceSource, Source
 from ppum_sql.records.exports import Content
 from ppum_sql.release.exposure import exposure
 from ppum_sql.source.columns import ascending, listed
-from ppum_sql.source.layout import layout_of, with_table
 from ppum_sql.source.positions import in_own_order
+from ppum_sql.source.resolving import layout_of, with_table
 from ppum_sql.source.survey import survey
 
 _DIALECTS = {

@@ -26,9 +26,10 @@ from ppum_sql.release.handovers.verdicts import exposed_periods, with_periods
 from ppum_sql.release.rows import released
 from ppum_sql.source import catalog
 from ppum_sql.source.items import Items
-from ppum_sql.source.layout import Layout, stored_layout
+from ppum_sql.source.layout import Layout
 from ppum_sql.source.measure import measured, rules, statuses
 from ppum_sql.source.positions import OwnOrder, in_own_order
+from ppum_sql.source.resolving import stored_layout
 from ppum_sql.source.spellings import other_spellings, respelled, tidied_utility
 from ppum_sql.source.survey import share_base, survey
 

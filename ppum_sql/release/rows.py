@@ -18,8 +18,9 @@ from ppum_sql.source import catalog
 from ppum_sql.source.catalog import Relation
 from ppum_sql.source.columns import ascending, listed, not_null
 from ppum_sql.source.joined.join import Link
-from ppum_sql.source.layout import Layout, stored_layout
+from ppum_sql.source.layout import Layout
 from ppum_sql.source.positions import is_counter
+from ppum_sql.source.resolving import stored_layout
 from ppum_sql.source.survey import used_places
 
 

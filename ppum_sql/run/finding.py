@@ -17,8 +17,8 @@ from ppum_sql.model.search import Search
 from ppum_sql.progress import stage
 from ppum_sql.run.options import LIFT, Options
 from ppum_sql.source.items import Items
-from ppum_sql.source.layout import layout_of
 from ppum_sql.source.reader import TableReader
+from ppum_sql.source.resolving import layout_of
 from ppum_sql.source.secrets import encode
 from ppum_sql.source.survey import share_base, steady, survey
 

@@ -26,9 +26,10 @@ from ppum_sql.source import catalog
 from ppum_sql.source.catalog import Relation
 from ppum_sql.source.items import Items
 from ppum_sql.source.joined.links import check_related_rows
-from ppum_sql.source.layout import Layout, pinned, resolve
+from ppum_sql.source.layout import Layout
 from ppum_sql.source.measure import measured
 from ppum_sql.source.misreadings import check_baskets, check_rows
+from ppum_sql.source.resolving import pinned, resolve
 from ppum_sql.source.secrets import encode, from_table
 from ppum_sql.source.spellings import check_spellings
 from ppum_sql.source.survey import share_base, steady, survey

@@ -27,8 +27,9 @@ from ppum_sql.run.audit import audit_of, warnings
 from ppum_sql.run.preflight import Job
 from ppum_sql.run.write import Written
 from ppum_sql.source import catalog
-from ppum_sql.source.layout import Layout, pinned
+from ppum_sql.source.layout import Layout
 from ppum_sql.source.measure import statuses
+from ppum_sql.source.resolving import pinned
 
 
 def _call_digest(job: Job, layout: Layout) -> str:

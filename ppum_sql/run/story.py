@@ -21,7 +21,7 @@ from ppum_sql.run.popularity import note_popular
 from ppum_sql.run.preflight import Job, note_secrets, preflight
 from ppum_sql.run.record import record, repeated, result_of
 from ppum_sql.run.write import previewed, write
-from ppum_sql.source.layout import holds_sequences
+from ppum_sql.source.resolving import holds_sequences
 
 
 def _carry_out(db: Backend, job: Job, findings: Findings) -> Result:
