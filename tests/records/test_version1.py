@@ -98,3 +98,14 @@ def test_the_policy_makes_the_next_month_and_repeats_the_rows_handed_over(stored
     assert exported.rows > len(rows(exported.path))
     assert stored.value("SELECT count(*) FROM ppum.changes WHERE run_id = 6 AND replayed") > 0
     assert [stored.value(f"SELECT count(*) FROM ppum.{view} WHERE run_id < 6") for view in views] == counts
+
+
+def test_the_next_month_can_be_checked_without_an_upgrade(stored, ppum):
+    stored.insert("sales", month_of_sales(3))
+    checked = ppum("check", "--policy", FOLDER / "policy.toml", "--json", db=stored)
+    assert "monthly_periods" in [finding["code"] for finding in checked.json["findings"]]
+    assert checked.code == 0
+    assert [
+        run["run_id"] for run in ppum("runs", "--policy", FOLDER / "policy.toml", "--json", db=stored).json
+    ] == [1, 2]
+    assert stored.value("SELECT version FROM ppum.version") == 1

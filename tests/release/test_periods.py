@@ -91,8 +91,10 @@ def test_every_strategy_hides_in_each_period(duck, strategy):
 
 def test_the_losses_are_counted_over_all_the_periods(db):
     sell(db, *(month(n, ABC=0.1, ABE=0.1, ABF=0.1) for n in (1, 2, 3)))
-    result, rows = hand_over(db, [AB, ("B", "E")], "7%", source=Source(keep="sold_on"), max_length=3)
-    before, after = baskets(db.rows("SELECT * FROM transactions")), baskets(rows)
+    result = ppum_sql.sanitize(
+        db.conn, [AB, ("B", "E")], "7%", source=Source(keep="sold_on"), max_length=3, effort=0.1
+    )
+    before, after = baskets(db.bag("transactions")), baskets(db.bag(result.table))
     threshold = Fraction(7, 100) * sum(sum(basket.values()) for basket in before)
 
     def worth(held, items):
