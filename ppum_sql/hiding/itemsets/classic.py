@@ -24,7 +24,7 @@ class Choices(NamedTuple):
     uses: Int64s  # for each item, the other high itemsets that have it
 
 
-class Rule(NamedTuple):
+class Heuristic(NamedTuple):
     """Sort keys, least first. `item` picks a purchase in each basket; `basket` orders those picks."""
 
     itemset: Callable[[PatternSet], Int64s]
@@ -36,17 +36,17 @@ def _as_given(sensitive: PatternSet) -> Int64s:
     return np.arange(sensitive.size)
 
 
-_HHUIF = Rule(_as_given, lambda c: -c.utility, lambda c: (-c.utility,))
+_HHUIF = Heuristic(_as_given, lambda c: -c.utility, lambda c: (-c.utility,))
 
 RULES = {
     "hhuif": _HHUIF,
     "fputt": _HHUIF,
-    "msicf": Rule(_as_given, lambda c: -c.conflicts(), lambda c: (-c.conflicts(), -c.utility)),
-    "msu-mau": Rule(_as_given, lambda c: -c.utility, lambda c: (-c.share,)),
-    "msu-miu": Rule(_as_given, lambda c: c.utility, lambda c: (-c.share,)),
-    "smau": Rule(lambda s: -s.lengths, lambda c: -c.utility, lambda c: (c.n_others(), -c.share)),
-    "smiu": Rule(lambda s: -s.lengths, lambda c: c.utility, lambda c: (c.n_others(), -c.share)),
-    "fuld": Rule(lambda s: -s.utility, lambda c: c.uses, lambda c: (c.uses, c.n_others(), c.utility)),
+    "msicf": Heuristic(_as_given, lambda c: -c.conflicts(), lambda c: (-c.conflicts(), -c.utility)),
+    "msu-mau": Heuristic(_as_given, lambda c: -c.utility, lambda c: (-c.share,)),
+    "msu-miu": Heuristic(_as_given, lambda c: c.utility, lambda c: (-c.share,)),
+    "smau": Heuristic(lambda s: -s.lengths, lambda c: -c.utility, lambda c: (c.n_others(), -c.share)),
+    "smiu": Heuristic(lambda s: -s.lengths, lambda c: c.utility, lambda c: (c.n_others(), -c.share)),
+    "fuld": Heuristic(lambda s: -s.utility, lambda c: c.uses, lambda c: (c.uses, c.n_others(), c.utility)),
 }
 
 
@@ -75,7 +75,7 @@ def _edit(purchases: Purchases, utility: Int64s, picks: Int64s, shares: Int64s, 
 class _Engine:
     """Edits `utility` by one rule until no secret is above its ceiling or no edit helps."""
 
-    def __init__(self, case: Case, purchases: Purchases, rule: Rule, utility: Int64s) -> None:
+    def __init__(self, case: Case, purchases: Purchases, rule: Heuristic, utility: Int64s) -> None:
         self.case, self.purchases, self.rule, self.utility = case, purchases, rule, utility
         self.excess = case.excess - losses(case.secrets.tree, purchases, utility)
         self.uses = np.bincount(case.problem.others.items, minlength=purchases.n_items)

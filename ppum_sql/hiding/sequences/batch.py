@@ -1,4 +1,4 @@
-"""Choosing the sequences, patterns and moves that the search looks at, within a size linear in the lines."""
+"""Choosing the sequences, patterns and strikes that the search looks at, within a size linear in the lines."""
 
 from __future__ import annotations
 
@@ -10,8 +10,8 @@ from ppum_sql.hiding.problem import Problem
 from ppum_sql.hiding.sequences import tuning as tuned
 from ppum_sql.hiding.sequences.greedy import Editor, edited_sequences
 from ppum_sql.hiding.sequences.matching import SortedLines
-from ppum_sql.hiding.sequences.moves import Watched, build_moves, spent_before
 from ppum_sql.hiding.sequences.penalties import Objective
+from ppum_sql.hiding.sequences.strikes import Watched, build_strikes, spent_before
 from ppum_sql.hiding.sequences.tree import Tree, occurrences, totals
 from ppum_sql.model.arrays import Bools, Floats, Int64s, PatternSet, count_in, owners
 
@@ -25,7 +25,7 @@ class Batch(NamedTuple):
     objective: Objective
     patterns: PatternSet
     masks: Int64s  # as in `Scratch`
-    margins: Floats  # by pattern, before any move
+    margins: Floats  # by pattern, before any strike
     scales: Floats  # by pattern: 1 over its mean worth in a sequence, negated for a protected one
     n_levels: Floats  # as in `Proposals`
 
@@ -80,12 +80,12 @@ def choose_batch(problem: Problem, editor: Editor, greedy: Int64s, open_: Bools)
     bits[items] = 1 << (np.arange(len(items)) % 63)  # items that share a bit only cost needless matching
     masks = np.bitwise_or.reduceat(bits[patterns.items], patterns.offsets[:-1])[found.patterns]
     seen = Watched(patterns, bits, found, masks)
-    moves = build_moves(editor, editable, seen, tuned.EFFECTS_PER_OCCURRENCE * limit)
+    strikes = build_strikes(editor, editable, seen, tuned.EFFECTS_PER_OCCURRENCE * limit)
 
-    removed = np.bincount(owners(moves.edits), np.abs(moves.drops * table.unit_utility[moves.lines]))
+    removed = np.bincount(owners(strikes.edits), np.abs(strikes.drops * table.unit_utility[strikes.lines]))
     repeated = (table.run_end > np.arange(len(table.items)) + 1) & (bits[table.items] != 0)
     objective = Objective(
-        moves,
+        strikes,
         found,
         secrets.size + int(problem.protected[watched].sum()),
         removed / max(removed.sum() / max(len(removed), 1), 1.0),
@@ -96,6 +96,6 @@ def choose_batch(problem: Problem, editor: Editor, greedy: Int64s, open_: Bools)
     count = np.maximum(np.bincount(found.patterns, minlength=patterns.size), 1)
     scales = 1 / np.maximum(np.bincount(found.patterns, np.abs(found.values), patterns.size) / count, 1)
     scales[secrets.size : objective.n_hard] *= -1
-    line, drop = moves.lines[moves.edits[:-1]], moves.drops[moves.edits[:-1]]
-    n_levels = np.where((np.diff(moves.edits) == 1) & (drop < table.units[line]), drop, 1.0)
+    line, drop = strikes.lines[strikes.edits[:-1]], strikes.drops[strikes.edits[:-1]]
+    n_levels = np.where((np.diff(strikes.edits) == 1) & (drop < table.units[line]), drop, 1.0)
     return Batch(table, objective, patterns, masks, margins, scales, n_levels)

@@ -11,8 +11,8 @@ import numpy as np
 from ppum_sql.hiding.sequences import tuning as tuned
 from ppum_sql.hiding.sequences.batch import Batch
 from ppum_sql.hiding.sequences.matching import Matcher
-from ppum_sql.hiding.sequences.moves import apply_moves
 from ppum_sql.hiding.sequences.penalties import Prices, Scratch, State
+from ppum_sql.hiding.sequences.strikes import apply_strikes
 from ppum_sql.hiding.sequences.sweep import Proposals, sweep
 from ppum_sql.kernels import run_tasks
 from ppum_sql.model.arrays import Int64s, grouped
@@ -27,11 +27,11 @@ def _between(first: float, last: float, share: float) -> float:
 def search(batch: Batch, tuning: Tuning) -> list[Int64s]:
     """The units that each chain ends at, on any number of cores. They may just miss a ceiling."""
     table, objective = batch.table, batch.objective
-    moves, n_hard = objective.moves, objective.n_hard
-    if not len(moves.secret):
+    strikes, n_hard = objective.strikes, objective.n_hard
+    if not len(strikes.secret):
         return []
-    heats = tuned.HEATS[: tuned.LARGE_CHAINS] if len(moves.occurrences) > tuned.LARGE else tuned.HEATS
-    sweeps = tuning.effort * min(tuned.SWEEPS, tuned.SWEEPS_PER_MOVE * len(moves.secret))
+    heats = tuned.HEATS[: tuned.LARGE_CHAINS] if len(strikes.occurrences) > tuned.LARGE else tuned.HEATS
+    sweeps = tuning.effort * min(tuned.SWEEPS, tuned.SWEEPS_PER_MOVE * len(strikes.secret))
     budget, times = tuning.effort * tuned.STEPS / len(heats), [0.0] * len(heats)
     needs = np.maximum(batch.margins[:n_hard] * batch.scales[:n_hard], 1)  # in sequences
     need = float(needs[batch.scales[:n_hard] > 0].mean())
@@ -43,9 +43,9 @@ def search(batch: Batch, tuning: Tuning) -> list[Int64s]:
         hard, soft = np.split(state.patterns, [n_hard])
         matcher = Matcher.of(table, batch.patterns)
         scratch = Scratch(table.having(table.units), table.units, matcher, batch.patterns, batch.masks)
-        wake, draws = np.zeros_like(moves.secret), random.integers(2**62, size=1)
-        proposals = Proposals(batch.n_levels, *grouped(moves.secret), wake, draws)
-        shuffled = np.argsort(random.permutation(len(table.offsets))[moves.sequence], kind="stable")
+        wake, draws = np.zeros_like(strikes.secret), random.integers(2**62, size=1)
+        proposals = Proposals(batch.n_levels, *grouped(strikes.secret), wake, draws)
+        shuffled = np.argsort(random.permutation(len(table.offsets))[strikes.sequence], kind="stable")
         orders, number = (shuffled, shuffled[::-1].copy(), np.arange(len(shuffled))), 0
         while not stop[0]:
             time = times[chain]
@@ -64,7 +64,7 @@ def search(batch: Batch, tuning: Tuning) -> list[Int64s]:
             drifted = hard["weight"] * np.exp(tuned.PRICE_DRIFT * step * pull)
             hard["weight"] = np.clip(drifted, *tuned.PRICE_RANGE)
             number, times[chain] = number + 1, min(time + step, 1.0)
-        apply_moves(moves, state.levels, table.units, scratch.table.units, 0, len(state.levels))
+        apply_strikes(strikes, state.levels, table.units, scratch.table.units, 0, len(state.levels))
         return scratch.table.units
 
     with stage("Searching for better edits", len(heats)) as progress:

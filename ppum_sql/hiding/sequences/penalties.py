@@ -1,4 +1,4 @@
-"""What a set of moves costs, kept exact as moves are switched on and off.
+"""What a set of strikes costs, kept exact as strikes are switched on and off.
 
     cost = sum of soft penalties + sum of hard penalties + removal * utility taken out
     soft penalty = 1/2 - x / (2 + 2|x|),     x = margin * scale
@@ -16,7 +16,7 @@ import numpy as np
 
 from ppum_sql.hiding.sequences import tuning as tuned
 from ppum_sql.hiding.sequences.matching import Matcher, SortedLines, open_sequence, worth
-from ppum_sql.hiding.sequences.moves import Moves, apply_moves
+from ppum_sql.hiding.sequences.strikes import Strikes, apply_strikes
 from ppum_sql.hiding.sequences.tree import Occurrences
 from ppum_sql.kernels import bare_inner, i64, inlined, u32, u64
 from ppum_sql.model.arrays import Bools, Floats, Int32s, Int64s, PatternSet, Records
@@ -29,10 +29,10 @@ _PATTERN = np.dtype([("margin", "f8"), ("cost", "f8"), ("scale", "f8"), ("weight
 class Objective(NamedTuple):
     """What every chain reads. The first `n_hard` patterns are the hard ones."""
 
-    moves: Moves
+    strikes: Strikes
     found: Occurrences
     n_hard: int
-    removed: Floats  # by move: what it removes, relative to the mean
+    removed: Floats  # by strike: what it removes, relative to the mean
     repeating: Bools  # by sequence: whether some item of a secret has several lines in it
 
 
@@ -43,14 +43,14 @@ class Scratch(NamedTuple):
     original: Int64s
     matcher: Matcher
     patterns: PatternSet
-    masks: Int64s  # by occurrence: the bits of its pattern's items, as in `Moves.masks`
+    masks: Int64s  # by occurrence: the bits of its pattern's items, as in `Strikes.masks`
 
 
 class State(NamedTuple):
     """One chain's plan. All of it agrees with `levels`."""
 
-    levels: Floats  # by move, from 0 (off) to 1 (made in full)
-    kills: Int32s  # by occurrence: how many of the moves would each end it alone
+    levels: Floats  # by strike, from 0 (off) to 1 (made in full)
+    kills: Int32s  # by occurrence: how many of the strikes would each end it alone
     lowered: Floats  # by occurrence: the sum of what the others would each take alone
     worth: Floats  # by occurrence: what is truly left
     patterns: Records  # of `_PATTERN`
@@ -70,7 +70,7 @@ class Prices(NamedTuple):
 
     sweep: int
     heat: float
-    removal: float  # the cost of a move that removes the mean amount
+    removal: float  # the cost of a strike that removes the mean amount
     curve: float
     kink: float  # how far a hard pattern's price jumps where it is met, as a multiple of that price
 
@@ -90,12 +90,12 @@ def cost_at(objective: Objective, state: State, prices: Prices, pattern: int, ma
 
 
 @inlined
-def estimate(objective: Objective, state: State, prices: Prices, move: int, level: float) -> float:
-    """The cost of switching a move on. It is exact unless the sequence is repeating."""
-    moves, total = objective.moves, level * prices.removal * objective.removed[move]
-    state.steps[0] += moves.effects[move + 1] - moves.effects[move] + tuned.STEPS_PER_MOVE
-    for effect in range(u64(moves.effects[move]), u64(moves.effects[move + 1])):
-        at, amount = u32(moves.occurrences[effect]), moves.amounts[effect]
+def estimate(objective: Objective, state: State, prices: Prices, strike: int, level: float) -> float:
+    """The cost of switching a strike on. It is exact unless the sequence is repeating."""
+    strikes, total = objective.strikes, level * prices.removal * objective.removed[strike]
+    state.steps[0] += strikes.effects[strike + 1] - strikes.effects[strike] + tuned.STEPS_PER_MOVE
+    for effect in range(u64(strikes.effects[strike]), u64(strikes.effects[strike + 1])):
+        at, amount = u32(strikes.occurrences[effect]), strikes.amounts[effect]
         pattern, left = u32(objective.found.patterns[at]), state.worth[at]
         loss = left if amount == np.inf or left == 0 else level * amount
         total += cost_at(objective, state, prices, pattern, state.patterns[pattern].margin - loss)
@@ -115,21 +115,21 @@ def _set_worth(objective: Objective, state: State, prices: Prices, at: int, left
 
 
 @bare_inner
-def _rematch(objective: Objective, state: State, scratch: Scratch, prices: Prices, move: int) -> float:
-    """Correct the occurrences that share items with the move, where moves or a part of one may interact.
+def _rematch(objective: Objective, state: State, scratch: Scratch, prices: Prices, strike: int) -> float:
+    """Correct the occurrences that share items with the strike, where strikes or a part of one may interact.
 
-    Two moves can each leave one match of a pattern, and end both together.
+    Two strikes can each leave one match of a pattern, and end both together.
     """
-    moves, found, units = objective.moves, objective.found, scratch.table.units
-    sequence, own = moves.sequence[move], moves.masks[move]
-    first_move, last_move = moves.starts[sequence], moves.starts[sequence + 1]
+    strikes, found, units = objective.strikes, objective.found, scratch.table.units
+    sequence, own = strikes.sequence[strike], strikes.masks[strike]
+    first_strike, last_strike = strikes.starts[sequence], strikes.starts[sequence + 1]
     once = twice = 0
-    for other in range(first_move, last_move):
+    for other in range(first_strike, last_strike):
         level = state.levels[other]
         if level > 0:
-            twice |= moves.masks[other] & (once if level == 1 else -1)
-            once |= moves.masks[other]
-    apply_moves(moves, state.levels, scratch.original, units, first_move, last_move)
+            twice |= strikes.masks[other] & (once if level == 1 else -1)
+            once |= strikes.masks[other]
+    apply_strikes(strikes, state.levels, scratch.original, units, first_strike, last_strike)
     open_sequence(scratch.table, scratch.matcher, sequence)
     total, first, stop = 0.0, found.offsets[sequence], found.offsets[sequence + 1]
     state.steps[0] += (stop - first) // 2 + tuned.STEPS_PER_MOVE
@@ -141,23 +141,27 @@ def _rematch(objective: Objective, state: State, scratch: Scratch, prices: Price
                 state.steps[0] += tuned.STEPS_PER_MATCH
             if left != state.worth[at]:
                 total += _set_worth(objective, state, prices, at, left)
-    for other in range(first_move, last_move):
-        for edit in range(moves.edits[other], moves.edits[other + 1] if state.levels[other] > 0 else 0):
-            units[moves.lines[edit]] = scratch.original[moves.lines[edit]]
+    for other in range(first_strike, last_strike):
+        for edit in range(strikes.edits[other], strikes.edits[other + 1] if state.levels[other] > 0 else 0):
+            units[strikes.lines[edit]] = scratch.original[strikes.lines[edit]]
     return total
 
 
 @bare_inner
 def switch(
-    objective: Objective, state: State, scratch: Scratch, prices: Prices, move: int, level: float
+    objective: Objective, state: State, scratch: Scratch, prices: Prices, strike: int, level: float
 ) -> float:
-    """Switch a move on to a level, or off with level 0, and return the exact change in cost."""
-    moves, change, sequence = objective.moves, level - state.levels[move], objective.moves.sequence[move]
-    total, sign = change * prices.removal * objective.removed[move], 1 if change > 0 else -1
-    state.levels[move] = level
-    state.steps[0] += 2 * (moves.effects[move + 1] - moves.effects[move]) + tuned.STEPS_PER_MOVE
-    for effect in range(u64(moves.effects[move]), u64(moves.effects[move + 1])):
-        at, amount = u32(moves.occurrences[effect]), moves.amounts[effect]
+    """Switch a strike on to a level, or off with level 0, and return the exact change in cost."""
+    strikes, change, sequence = (
+        objective.strikes,
+        level - state.levels[strike],
+        objective.strikes.sequence[strike],
+    )
+    total, sign = change * prices.removal * objective.removed[strike], 1 if change > 0 else -1
+    state.levels[strike] = level
+    state.steps[0] += 2 * (strikes.effects[strike + 1] - strikes.effects[strike]) + tuned.STEPS_PER_MOVE
+    for effect in range(u64(strikes.effects[strike]), u64(strikes.effects[strike + 1])):
+        at, amount = u32(strikes.occurrences[effect]), strikes.amounts[effect]
         if amount == np.inf:
             state.kills[at] += sign
         else:
@@ -166,8 +170,8 @@ def switch(
         total += _set_worth(objective, state, prices, at, left)
     if objective.repeating[sequence]:
         tangled = abs(change) < 1
-        for other in range(moves.starts[sequence], moves.starts[sequence + 1]):
-            tangled |= other != move and state.levels[other] > 0
+        for other in range(strikes.starts[sequence], strikes.starts[sequence + 1]):
+            tangled |= other != strike and state.levels[other] > 0
         if tangled:
-            total += _rematch(objective, state, scratch, prices, move)
+            total += _rematch(objective, state, scratch, prices, strike)
     return float(total)

@@ -8,11 +8,13 @@ that a plan repeats on any machine. A pair named FIRST and LAST is passed throug
 EDITABLE = 60_000  # occurrences of secrets that the search may edit
 EXCESS_MULTIPLE = 3  # but each secret keeps this many times its excess, which leaves a choice
 OCCURRENCES, OCCURRENCES_PER_LINE = 3_000_000, 2  # of others, past which a sample stands for them
-EFFECTS_PER_OCCURRENCE = 4  # the moves' effects that are kept, as a multiple of that limit
+EFFECTS_PER_OCCURRENCE = 4  # the strikes' effects that are kept, as a multiple of that limit
 TRIED_AT_ONCE = 50_000  # occurrences of secrets whose trials are in memory together
 
-# Moves
-ITEMS_TRIED = 12  # the first items of a secret that get moves of their own, which bounds a long secret's cost
+# Strikes
+ITEMS_TRIED = (
+    12  # the first items of a secret that get strikes of their own, which bounds a long secret's cost
+)
 RANDOM_BREAKS, RANDOM_PRICES = 6, 100  # breaks at random prices, for variety where items repeat
 AVOIDED = 1000.0  # the price of a line that a break should delete only if it must
 MAX_TRIALS = 128  # lines of a sequence tried one by one; more go in groups, which keeps the time linear
@@ -28,21 +30,24 @@ STEPS_PER_MOVE, STEPS_PER_MATCH = 25, 15  # rough costs, relative to reading one
 LAST_HEAT = 0.01  # low enough that the last sweeps take little but improvements
 FIRST_BLUR = 0.6  # of the secrets' mean excess, so that every pattern within their reach resists
 LAST_BLUR = 0.3  # of one sequence, so that the penalties count true losses
-FIRST_REMOVAL, LAST_REMOVAL = 0.03, 0.003  # a mean move's cost: deters idle edits, but never outweighs a loss
-DEAREST = 2.0  # caps the price that scales the heat, or a dear secret's moves would stay random
+FIRST_REMOVAL, LAST_REMOVAL = (
+    0.03,
+    0.003,
+)  # a mean strike's cost: deters idle edits, but never outweighs a loss
+DEAREST = 2.0  # caps the price that scales the heat, or a dear secret's strikes would stay random
 
 # Hard penalties
 FIRST_PRICE, PRICE_RANGE = 0.3, (1e-4, 1e5)  # others per sequence's worth; the range lets a price come back
 PRICE_DRIFT, PULL_RANGE = 15.0, (-1, 2)  # how fast a price follows its gap; more is quicker, but oscillates
-CURVE = 0.3  # holds a secret near its ceiling; with none, its moves would all go on or off together
-KINK_STARTS, FIRST_KINK, LAST_KINK = 0.7, 0.05, 100.0  # late, since a rigid ceiling blocks trading moves
+CURVE = 0.3  # holds a secret near its ceiling; with none, its strikes would all go on or off together
+KINK_STARTS, FIRST_KINK, LAST_KINK = 0.7, 0.05, 100.0  # late, since a rigid ceiling blocks trading strikes
 NUDGE = 0.1  # makes the kink felt at any price and by any excess
 
 # Proposals. More of them find better swaps, in fewer sweeps.
-RIVALS, NEIGHBOURS = 3, 6  # moves of the same secret, and of the same sequence, tried in a move's place
+RIVALS, NEIGHBOURS = 3, 6  # strikes of the same secret, and of the same sequence, tried in a strike's place
 REDRAWS, NEARLY_AWAKE = 4, 2  # draws to find a rival that is off and wakes within this many sweeps
-FREE_LEVELS = 0.2  # the share of levels drawn at random, so that several moves can share one excess
-SLEEP_PER_PRICE, LONGEST_SLEEP = 4, 12  # sweeps that a dear move skips: saves time, but delays good moves
+FREE_LEVELS = 0.2  # the share of levels drawn at random, so that several strikes can share one excess
+SLEEP_PER_PRICE, LONGEST_SLEEP = 4, 12  # sweeps that a dear strike skips: saves time, but delays good strikes
 
 # The lower bound. More work makes it tighter, and every run pays for it.
 SECRETS_STUDIED, ENTRIES_STUDIED, OCCURRENCES_STUDIED = 200, 50_000_000, 2_000_000

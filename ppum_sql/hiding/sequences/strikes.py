@@ -24,20 +24,20 @@ from ppum_sql.model.arrays import Floats, Int32s, Int64s, PatternSet, Records, o
 
 _ASKED, _FOUND = ("sequence", "secret", "entry", "way"), ("digest", "edits", "gain", "mask", "touches")
 _TRIAL = np.dtype([(name, "i8") for name in _ASKED + _FOUND])
-"""A move to try: a `way` to lower a `secret` in a `sequence`, at one `entry` of the secret. `_probe` finds the
-rest: a `digest` and count of its `edits`, its `gain` and `mask` as in `Moves`, and the occurrences it `touches`."""
+"""A strike to try: a `way` to lower a `secret` in a `sequence`, at one `entry` of the secret. `_probe` finds the
+rest: a `digest` and count of its `edits`, its `gain` and `mask` as in `Strikes`, and the occurrences it `touches`."""
 
 _BREAK_AT_ITEM, _LOWER_ITEM, _ONE_LINE, _BREAK_FEWEST = 0, 1, 2, 8
 
 
-class Moves(NamedTuple):
-    """Move m lowers the lines `lines[edits[m]:edits[m + 1]]` of one sequence by `drops`; sequences ascend.
+class Strikes(NamedTuple):
+    """Strike m lowers the lines `lines[edits[m]:edits[m + 1]]` of one sequence by `drops`; sequences ascend.
 
     It changes `occurrences[effects[m]:effects[m + 1]]`, each by losing `amounts`, which is infinite
     where the occurrence ends.
     """
 
-    starts: Int64s  # sequence s has the moves `starts[s]:starts[s + 1]`
+    starts: Int64s  # sequence s has the strikes `starts[s]:starts[s + 1]`
     sequence: Int64s
     secret: Int64s  # the one that it was made for
     gains: Int64s  # what it takes from that secret
@@ -51,7 +51,7 @@ class Moves(NamedTuple):
 
 
 class Watched(NamedTuple):
-    """The patterns on which a move's effects are recorded."""
+    """The patterns on which a strike's effects are recorded."""
 
     patterns: PatternSet  # the secrets, then the others
     bits: Int64s  # by item: one bit if some secret has it, else 0
@@ -141,32 +141,32 @@ def _undo(prober: _Prober, watched: Watched, trial: Any, lines: Int64s, drops: I
 
 @bare_kernel
 def _probe(
-    prober: _Prober, watched: Watched, trials: Records, sequences: Int64s, moves: Moves, stop: Int64s
+    prober: _Prober, watched: Watched, trials: Records, sequences: Int64s, strikes: Strikes, stop: Int64s
 ) -> None:
     """Make and undo the trials of each of the sequences.
 
-    If `moves` has no lines, find their gain, and how many occurrences they may touch. Otherwise fill it, a
-    move per trial, leaving the amounts of unchanged occurrences at 0.
+    If `strikes` has no lines, find their gain, and how many occurrences they may touch. Otherwise fill it, a
+    strike per trial, leaving the amounts of unchanged occurrences at 0.
     """
     table, matcher = prober.table, prober.breaker.matcher
     patterns, found, masks = watched.patterns, watched.found, watched.masks
     for sequence in sequences:
         open_sequence(table, matcher, sequence)
-        for index in range(moves.starts[sequence], moves.starts[sequence + 1]):
+        for index in range(strikes.starts[sequence], strikes.starts[sequence + 1]):
             if atomic_load(stop, 0):
                 return
-            trial, lines, drops = trials[index], moves.lines, moves.drops
+            trial, lines, drops = trials[index], strikes.lines, strikes.drops
             trial.gain = worth(table, matcher, patterns, trial.secret)
             _make(table, prober.breaker, patterns, trial)
             trial.gain -= worth(table, matcher, patterns, trial.secret)
             if len(lines):
-                effect, edit = moves.effects[index], moves.edits[index]
+                effect, edit = strikes.effects[index], strikes.edits[index]
                 lines, drops = lines[edit:], drops[edit:]
                 for at in range(found.offsets[sequence], found.offsets[sequence + 1]):
                     if masks[at] & trial.mask:
                         best = best_occurrence(table, matcher, patterns, i64(found.patterns[at]))
-                        moves.occurrences[effect] = at
-                        moves.amounts[effect] = np.inf if best == LOWEST else found.values[at] - best
+                        strikes.occurrences[effect] = at
+                        strikes.amounts[effect] = np.inf if best == LOWEST else found.values[at] - best
                         effect += 1
             _undo(prober, watched, trial, lines, drops)
             touches, mask = 0, trial.mask
@@ -216,41 +216,43 @@ def _shortlist(trials: Records, excess: Int64s, limit: int) -> Records:
     return trials[np.sort(order[np.cumsum(touches[order]) <= limit])]
 
 
-def build_moves(editor: Editor, editable: Int64s, watched: Watched, limit: int) -> Moves:
-    """The moves for the given occurrences of secrets, with at most `limit` effects in all."""
+def build_strikes(editor: Editor, editable: Int64s, watched: Watched, limit: int) -> Strikes:
+    """The strikes for the given occurrences of secrets, with at most `limit` effects in all."""
     table = editor.table
 
-    def probe(trials: Records) -> Moves:
+    def probe(trials: Records) -> Strikes:
         edits, effects = offsets_of(trials["edits"]), offsets_of(trials["touches"])
         lines, drops = np.empty((2, edits[-1]), np.int64)
         changes = np.empty(effects[-1], np.int32), np.empty(effects[-1])
         sequence, secret, gain, mask = (trials[key].copy() for key in ("sequence", "secret", "gain", "mask"))
         starts = np.searchsorted(sequence, np.arange(len(table.offsets)))
-        moves = Moves(starts, sequence, secret, gain, mask, edits, lines, drops, effects, *changes)
+        strikes = Strikes(starts, sequence, secret, gain, mask, edits, lines, drops, effects, *changes)
 
         def work(sequences: Int64s, stop: Int64s) -> None:
             prober = _Prober(table.having(table.units), table.units, Breaker.of(table, watched.patterns))
-            _probe(prober, watched, trials, sequences, moves, stop)
+            _probe(prober, watched, trials, sequences, strikes, stop)
 
-        in_parts(work, np.unique(moves.sequence))
-        return moves
+        in_parts(work, np.unique(strikes.sequence))
+        return strikes
 
     useful = []
     for part in np.array_split(editable, 1 + len(editable) // tuned.TRIED_AT_ONCE):
         trials = _trials(editor, part)
         probe(trials)
         useful.append(_distinct(trials))
-    moves = probe(_shortlist(np.concatenate(useful), editor.excess, limit))
-    kept = np.flatnonzero(moves.amounts)
-    moves = moves._replace(occurrences=moves.occurrences[kept], amounts=moves.amounts[kept])
-    return moves._replace(effects=np.searchsorted(kept, moves.effects))
+    strikes = probe(_shortlist(np.concatenate(useful), editor.excess, limit))
+    kept = np.flatnonzero(strikes.amounts)
+    strikes = strikes._replace(occurrences=strikes.occurrences[kept], amounts=strikes.amounts[kept])
+    return strikes._replace(effects=np.searchsorted(kept, strikes.effects))
 
 
 @bare_kernel
-def apply_moves(moves: Moves, levels: Floats, original: Int64s, units: Int64s, first: int, stop: int) -> None:
-    """Lower `units` by making each of the moves `first:stop` to its level."""
-    for move in range(first, stop):
-        for edit in range(moves.edits[move], moves.edits[move + 1] if levels[move] > 0 else 0):
-            line, drop, level = moves.lines[edit], moves.drops[edit], levels[move]
+def apply_strikes(
+    strikes: Strikes, levels: Floats, original: Int64s, units: Int64s, first: int, stop: int
+) -> None:
+    """Lower `units` by making each of the strikes `first:stop` to its level."""
+    for strike in range(first, stop):
+        for edit in range(strikes.edits[strike], strikes.edits[strike + 1] if levels[strike] > 0 else 0):
+            line, drop, level = strikes.lines[edit], strikes.drops[edit], levels[strike]
             taken = drop if level == 1 else min(int(drop * level + 0.5), drop)
             units[line] = min(units[line], original[line] - taken)
