@@ -23,9 +23,11 @@ class Method(NamedTuple):
     strategy: str
     cover: int
     in_place: bool
+    follows: bool  # the recipient holds earlier exports
 
 
-def _remedy(sign: Sign, secret: AuditedSecret, method: Method) -> str:
+def _remedy(sign: Sign, secret: AuditedSecret, method: Method) -> str | None:
+    """None if it would take a deeper cut than the earlier exports have, which would itself point at the secret."""
     is_place = sign is (Sign.UTILITY if method.kind.measure is Measure.UTILITY else Sign.SUPPORT)
     if sign is Sign.HOLE and (secret.lift_before or 0) >= tuning.LEAST_LIFT:  # the edits may have overshot
         return f"with another {option('seed')}, or failing that without the secrets that leave a hole"
@@ -37,6 +39,8 @@ def _remedy(sign: Sign, secret: AuditedSecret, method: Method) -> str:
         return f"with {option('strategy', 'optimize')}"
     if sign is not Sign.LIFT and method.cover < (tuning.PLACES_PER_SECRET if is_place else 1):
         return f"with {option('cover', tuning.PLACES_PER_SECRET)}"
+    if method.follows:
+        return None
     if is_place or sign is Sign.CONFIDENCE:
         return "at half the threshold"
     if (secret.lift_after or 0) > _MILD_LIFT:  # a fair sample of few baskets shows no other sign either
@@ -62,9 +66,13 @@ def _guessable(secrets: Sequence[AuditedSecret], method: Method, findings: Findi
     remedies = dict.fromkeys(
         _remedy(sign, secret, method) for secret in guessable for sign in _causes(secret)
     )
-    remedy = (
-        f"{'Undo the run, and sanitize' if method.in_place else 'Sanitize'} again {', and '.join(remedies)}."
-    )
+    again = "Undo the run, and sanitize" if method.in_place else "Sanitize"
+    sentences = [f"{again} again {', and '.join(filter(None, remedies))}."] if any(remedies) else []
+    if None in remedies:
+        sentences.append(
+            "Beside the earlier exports, a deeper cut would show as a sudden fall. Hold this one back."
+        )
+    remedy = " ".join(sentences)
     if method.cover:
         remedy += f" To hand it over as it is, export with {option('accept', [GUESSABLE])}."
     findings.add("warning", "guessable", message, remedy, len(guessable))

@@ -199,7 +199,9 @@ def audit_edits(
     subject = _Subject(job.items, edited, search, effects.after, is_edited & ~is_out, high, options.client)
     columns = (was.utility >= job.threshold).tolist(), was.support.tolist(), strengths_before
     before = list(map(_Before, job.items.describe(was), *columns))
-    method = Method(options.kind, options.strategy, options.cover, options.in_place)
+    method = Method(
+        options.kind, options.strategy, options.cover, options.in_place, bool(job.history.lineage)
+    )
     secrets, look_alikes = _judged(db, subject, before, options.cover)
     if job.strata and effects.periods:
         for n in np.flatnonzero(is_out):
@@ -217,7 +219,7 @@ def warnings(audit: Audit, cover: int) -> list[Finding]:
 
 def audit_of(db: Backend, run: Run) -> Audited:
     """What the run stored. One of format version 1 stored no audit, so its release must be intact."""
-    method = Method(run.kind, run.strategy, run.cover, run.in_place)
+    method = Method(run.kind, run.strategy, run.cover, run.in_place, "follows" in (run.options or {}))
     secrets, look_alikes = stored_audit(db, run.run_id) if run.options is not None else _afresh(db, run)
     return Audited(concluded(run.run_id, secrets, len(look_alikes), method), look_alikes)
 

@@ -114,7 +114,7 @@ def _note_what_is_out(
             else "warning",
             "already_out",
             f"{opening}{f': see {some(places, 3)}' * bool(places)}.",
-            "That is already out, and no edit can take it back. It is hidden in the new baskets.",
+            "That is already out, and no edit can take it back. The new baskets hide it, and that fall may show.",
             len(out),
         )
     unknown = [name for name in names if not divided.held.hidden_in[name]]

@@ -105,6 +105,7 @@ def record(
         "related": written.related,
         "keep_totals": options.groups is not None and (options.groups or True),
         "moved": edits.moved,
+        "follows": bool(job.history.lineage),
         "new_content": job.history.lineage and digest(db, not_handed(db, written.table, job.history.lineage)),
         "has_periods": effects.periods is not None,
     }

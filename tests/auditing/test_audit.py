@@ -52,6 +52,16 @@ def test_the_only_strong_bundles_stand_out_by_lift_until_it_is_capped(duck, thre
     assert signs(conn, PAIRS[:count], max_lift=1.2, **threshold)[0] == set()
 
 
+def test_after_an_export_no_deeper_cut_is_offered(duck):
+    conn = fill(duck, lines(bundles=BUNDLES))
+    ppum_sql.sanitize(conn, PAIRS, "1.5%")
+    ppum_sql.export(conn, "first.parquet", accept="guessable")
+    duck.run("INSERT INTO transactions SELECT tid + 10000, item, qty FROM transactions")
+    for audit in (ppum_sql.sanitize(conn, PAIRS, "1.5%").audit, ppum_sql.audit(conn)):
+        assert "sudden fall" in audit.findings[0].remedy
+        assert "max_lift" not in audit.findings[0].remedy
+
+
 def test_without_cover_the_secrets_come_first_below_the_threshold(duck):
     conn, secrets = fill(duck, lines(bundles=DECOYS)), [planted(n) for n in range(6)]
     found, remedy = signs(conn, secrets, 1500, cover=0)
