@@ -7,29 +7,29 @@ from hypothesis import strategies as st
 
 from ppum_sql.errors import PpumError
 from ppum_sql.mining.assemble import assemble
-from ppum_sql.model.kind import Kind
+from ppum_sql.model.kind import Kind, Measure, Shape
 from tests.mining.tables import N_ITEMS, random_table, small_tables, stream
 
 
 def by_definition(rows, kind):
     baskets = defaultdict(Counter)
     for basket, position, item, utility in rows:
-        baskets[basket][0 if kind == Kind.ITEMSETS else position, item] += utility
+        baskets[basket][0 if kind.shape is Shape.SET else position, item] += utility
     listed = []
     for basket in baskets.values():
         positions = sorted({position for position, _ in basket})
-        worth = int(kind != Kind.FREQUENT_SEQUENCES)
+        worth = int(kind.measure is Measure.UTILITY)
         listed.append(sorted((positions.index(at), item, worth * basket[at, item]) for at, item in basket))
     return listed
 
 
 def listed(baskets, kind):
     zeros = np.zeros(len(baskets.items), int)
-    elements = zeros if kind == Kind.ITEMSETS else baskets.elements
-    utilities = zeros if kind == Kind.FREQUENT_SEQUENCES else baskets.utilities
+    elements = zeros if kind.shape is Shape.SET else baskets.elements
+    utilities = zeros if kind.measure is Measure.SUPPORT else baskets.utilities
     rows = list(zip(elements.tolist(), baskets.items.tolist(), utilities.tolist(), strict=True))
     runs = [rows[start:end] for start, end in zip(baskets.offsets, baskets.offsets[1:], strict=False)]
-    return [sorted(run) for run in runs] if kind == Kind.ITEMSETS else runs
+    return [sorted(run) for run in runs] if kind.shape is Shape.SET else runs
 
 
 @pytest.mark.parametrize("kind", Kind)

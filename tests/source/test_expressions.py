@@ -55,7 +55,9 @@ def test_a_profits_table_takes_an_expression_and_a_column_wins(db):
 @pytest.mark.parametrize("in_place", [False, True])
 def test_a_computed_profit_stays_behind_and_the_release_verifies(db, in_place):
     grocery.open_shop(db)
-    source = reading(where="status = 'paid'", editable="store_id <> 2 AND category = 'wine'")
+    source = reading(
+        where="status = 'paid'", editable="store_id <> 2 AND category = 'wine'", scale=["line_total"]
+    )
     result = ppum_sql.sanitize(db.conn, SECRETS, THRESHOLD, source=source, in_place=in_place, cover=0)
     stores = dict(db.rows("SELECT order_id, store_id FROM orders WHERE status = 'paid'"))
     assert {(stores[basket] == 2, item) for basket, item, *_ in result.edits} == {(False, 1)}

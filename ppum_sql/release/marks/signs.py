@@ -59,13 +59,14 @@ def _equals(values: Floats, amounts: Floats, levels: Floats, plain: float, least
     """Whether the values are the amounts, or those plus a constant.
 
     Rows whose level is `plain`, or else is that of the row that gave the constant, would fit a column that
-    ignores the level too, so they do not tell.
+    ignores the level too, so they do not tell. Nor does a value so great that a float loses the amount in it.
     """
     rest, slack = values - amounts, _rounding(values) + 1e-6 * np.abs(values)
     typical = np.argsort(rest)[len(rest) // 2]
     for constant, level, needed in ((0, plain, least), (rest[typical], levels[typical], max(least, _FEW))):
         apart = np.abs(amounts / levels) * np.minimum(np.abs(levels - level), 1)
-        fits, telling = np.abs(rest - constant) <= slack * (2 if constant else 1), levels != level
+        fits = np.abs(rest - constant) <= slack * (2 if constant else 1)
+        telling = (levels != level) & (apart > 4 * np.spacing(np.abs(values)))
         if _mostly(fits, 1) and _mostly((fits & (np.abs(rest - constant) < 0.45 * apart))[telling], needed):
             return True
     return False
