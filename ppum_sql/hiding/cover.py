@@ -14,13 +14,15 @@ from ppum_sql.model.search import Miner
 from ppum_sql.progress import stage
 
 _LEAST_NEIGHBOURS = 5  # mined for each secret even without cover, so that its rank can be told
+_SHALLOW = 0.3  # of its further places, skipped too: near the threshold, few share a deep dent
 _WIDEST = 4  # times `cover`; wider still hides hardly better, and loses more
 
 
-def _draw(neighbours: Int64s, draws: Floats, places: Int64s) -> Int64s:
+def _draw(neighbours: Int64s, draws: Floats, places: Int64s, cover: int) -> Int64s:
     """For each draw, one of the first `places` descending utilities, past those that the rank test reads."""
     places = np.minimum(places, len(neighbours))
     skipped = np.minimum(2 * len(draws), places // 2)
+    skipped += (_SHALLOW * np.maximum(places - cover * len(draws), 0)).astype(np.int64)
     return neighbours.take(skipped + (draws * (places - skipped)).astype(np.int64))
 
 
@@ -82,7 +84,7 @@ class Band:
         if not wanted or half == threshold:
             return ceilings
         if len(near) >= wanted:
-            drawn = _draw(near, draws, places)
+            drawn = _draw(near, draws, places, self._cover)
         else:
             drawn = np.maximum(threshold - 1 - (draws * (threshold - half)).astype(np.int64), half)
         return np.where(high, drawn, ceilings)
@@ -96,7 +98,9 @@ class Band:
         near = -np.sort(-utility[(utility < threshold) & (2 * utility >= threshold)])[: self._cover * count]
         if not count or len(near) < 2 * count:
             return after
-        return np.where(after > near[count - 1], _draw(near, draws, np.full(count, len(near))), after)
+        return np.where(
+            after > near[count - 1], _draw(near, draws, np.full(count, len(near)), self._cover), after
+        )
 
     def knows(self, utility: Int64s) -> Bools:
         """Whether every pattern that had at least this utility is high or in the band."""

@@ -133,3 +133,14 @@ def test_small_periods_do_not_add_up_to_a_slanted_sample(duck):
     result = ppum_sql.sanitize(duck.conn, [("0", "1")], 4000, source=source)
     left = duck.bag(result.table)
     assert shifts(task, [row[2] * left[row] for row in rows]).max() < 3
+
+
+def test_the_lines_that_lose_their_partner_do_not_run_high():
+    rng = np.random.default_rng(0)
+    rows = [Row(b, item, int(rng.geometric(0.5)), 1) for b in range(1500) for item in (0, 1)]
+    task = Task(rows, [(0, 1)], 1000)
+    left = task.plan(cover=20).units.reshape(-1, 2)
+    together = left.all(axis=1)
+    for quantities in left.T:
+        usual = quantities[quantities > 0]
+        assert abs(quantities[together].mean() - usual.mean()) < 2 * usual.std() / together.sum() ** 0.5

@@ -62,8 +62,9 @@ STRICTNESS = 0.15  # the price of imbalance, in the secret's own price: more is 
 STRICT_PRICE = (
     10  # but at least as if the whole secret cost this many others, for one that falls with another
 )
-SIGHT = 0.35  # of a quantity's difference from the usual. At 1 the choice would skew the others' quantities,
-# which no trait watches; at 0 one huge order could sink an itemset unseen
+SIGHT = (
+    0.25  # of a quantity's ordinary difference from the usual; more saves others, but skews their quantities
+)
 THRIFT = 2  # in others, for ending all of a secret's occurrences; less leaves it far under its ceiling
 DELETION_COST = 1e-4  # in others; it only undoes deletions that do nothing
 CHANGES_PER_VISIT = 8  # a basket that needs more deletions gets them in the next sweep

@@ -10,7 +10,7 @@ from ppum_sql.hiding.itemsets import tuning as tuned
 from ppum_sql.hiding.itemsets.batch import Batch, State
 from ppum_sql.hiding.itemsets.case import Case
 from ppum_sql.hiding.itemsets.fair.sweep import HARD, SOFT, Costs, Scratch, give_back, sweep
-from ppum_sql.hiding.itemsets.fair.traits import traits_of
+from ppum_sql.hiding.itemsets.fair.traits import quantities_of, traits_of
 from ppum_sql.hiding.itemsets.tree import Occurrences
 from ppum_sql.kernels import run_tasks
 from ppum_sql.model.arrays import Floats, Int64s, owners
@@ -31,6 +31,7 @@ class _Sampler:
         self.batch, self.start, self.weights = batch, start, weights
         hard, soft, gaps, secret = batch.hard, batch.soft, start.hard, batch.sign > 0
         self.traits = traits_of(case, batch)
+        self.items, self.quantities = quantities_of(case, batch)
         self.usual_soft, self.usual_hard = _usual(soft, len(weights)), _usual(hard, len(gaps))
 
         support = np.bincount(hard.patterns, minlength=len(gaps))
@@ -63,7 +64,8 @@ class _Sampler:
         hard["price"], hard["reach"], hard["usual"] = self.first_price, self.reach, self.usual_hard
         hard["thrift"] = self.thrift
         imbalance = np.zeros((len(hard), self.traits.shape[1]))
-        costs = Costs(soft, hard, self.traits, imbalance, tuned.SIGHT, tuned.DELETION_COST)
+        victims = self.items, self.quantities, np.zeros(self.items.max() + 1)
+        costs = Costs(soft, hard, self.traits, imbalance, *victims, tuned.SIGHT, tuned.DELETION_COST)
         scratch, cooling = Scratch.of(batch), max(sweeps - 2 * tuned.WARM_SWEEPS, 1)
         for number in range(sweeps + tuned.FAIR_SETTLING_SWEEPS):
             if stop[0] or (number >= sweeps and (state.hard[self.present] <= 0).all()):

@@ -29,6 +29,9 @@ class Costs(NamedTuple):
     hard: Records  # of `HARD`
     traits: NDArray[np.float32]  # shape (hard occurrences, traits)
     imbalance: Floats  # shape (hard limits, traits): the sum of the traits of the occurrences that have ended
+    items: Int64s  # by victim
+    quantities: Floats  # by victim: a trait, of which each item's deleted victims must be a fair sample
+    slant: Floats  # by item: the sum of that trait over them
     sight: float  # how much is seen of the way in which an occurrence's utility differs from the usual
     deletion: float  # the cost of any one deletion
 
@@ -42,7 +45,7 @@ class Scratch(NamedTuple):
 
     @classmethod
     def of(cls, batch: Batch) -> Scratch:
-        most = np.diff(batch.soft.offsets + batch.hard.offsets).max()
+        most = np.diff(batch.soft.offsets + batch.hard.offsets + batch.offsets).max()
         return cls(np.empty(most, _TERM), np.zeros(_SLOTS, np.int64), np.empty(MAX_VICTIMS))
 
 
@@ -61,8 +64,12 @@ def _ramp(gap: float, reach: float) -> float:
 
 @inlined
 def _seen(utility: int, usual: float, sight: float) -> float:
-    """The factor that turns an occurrence's true cost into the cost that the search is shown."""
-    return sight + (1 - sight) * usual / utility if utility else 0.0
+    """The factor that turns an occurrence's true cost into the cost that the search is shown.
+
+    An ordinary difference from the usual utility is mostly hidden. What lies past twice the usual is not.
+    """
+    ordinary = min(max(utility - usual, -abs(usual)), abs(usual))
+    return 1 - (1 - sight) * ordinary / utility if utility else 0.0
 
 
 @inlined
@@ -86,6 +93,7 @@ def _price(batch: Batch, state: State, costs: Costs, scratch: Scratch, basket: i
         gap = state.soft[soft.patterns[at]] - (utility if marks & deleted else 0)
         cost = _step((gap + utility) * other.scale) - _step(gap * other.scale)
         count = _add(scratch, count, marks, other.weight * cost * _seen(utility, other.usual, costs.sight))
+    strictness = 0.0
     for at in range(hard.offsets[basket], hard.offsets[basket + 1]):
         marks, index = i64(hard.marks[at]), hard.patterns[at]
         limit, relief, ended = costs.hard[index], batch.sign[index] * hard.utility[at], marks & deleted != 0
@@ -95,7 +103,11 @@ def _price(batch: Batch, state: State, costs: Costs, scratch: Scratch, basket: i
         for column in range(costs.traits.shape[1]):
             trait = costs.traits[at, column]
             cost += limit.strictness * trait * (costs.imbalance[index, column] + (0.5 - ended) * trait)
-        count = _add(scratch, count, marks, cost)
+        count, strictness = _add(scratch, count, marks, cost), max(strictness, limit.strictness)
+    for victim in range(batch.offsets[basket + 1] - batch.offsets[basket]):
+        at = batch.offsets[basket] + victim
+        slant = costs.slant[costs.items[at]] + (0.5 - (deleted >> victim & 1)) * costs.quantities[at]
+        count = _add(scratch, count, 1 << victim, strictness * costs.quantities[at] * slant)
     return count
 
 
@@ -129,7 +141,7 @@ def _improved(batch: Batch, costs: Costs, scratch: Scratch, basket: int, count: 
 
 @bare_kernel
 def sweep(batch: Batch, state: State, costs: Costs, scratch: Scratch, order: Int64s, stop: Int64s) -> None:
-    """Visit the baskets in this order. `state` and `costs.imbalance` follow every change, and no cut is made."""
+    """Visit the baskets in this order. `state` and the sums in `costs` follow every change, and no cut is made."""
     hard = batch.hard
     for basket in order:
         if atomic_load(stop, 0):
@@ -142,6 +154,10 @@ def sweep(batch: Batch, state: State, costs: Costs, scratch: Scratch, order: Int
                 break
         if deleted != before:
             set_edits(batch, state, basket, state.cuts, batch.offsets[basket], deleted)
+            for at in range(batch.offsets[basket], batch.offsets[basket + 1]):
+                victim = at - batch.offsets[basket]
+                goes = (deleted >> victim & 1) - (before >> victim & 1)
+                costs.slant[costs.items[at]] += goes * costs.quantities[at]
             for at in range(hard.offsets[basket], hard.offsets[basket + 1]):
                 ends = (i64(hard.marks[at]) & deleted != 0) - (i64(hard.marks[at]) & before != 0)
                 for column in range(costs.traits.shape[1] if ends else 0):

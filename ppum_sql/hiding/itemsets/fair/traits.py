@@ -79,6 +79,14 @@ def _fill_items(
             count[item] = column[item] = 0
 
 
+def _standardize(traits: Traits, groups: NDArray[np.integer]) -> None:
+    sizes = np.maximum(np.bincount(groups), 1)
+    for column in traits.T:
+        centred = column - (np.bincount(groups, column) / sizes)[groups]
+        spread = np.sqrt(np.bincount(groups, centred * centred) / sizes)[groups]
+        column[:] = centred / np.where(spread > 0, spread, 1)
+
+
 def traits_of(case: Case, batch: Batch) -> Traits:
     """A row for each hard occurrence. Within each itemset, a column has mean 0 and spread 1, or is 0.
 
@@ -96,11 +104,17 @@ def traits_of(case: Case, batch: Batch) -> Traits:
     _fill_items(baskets, ranks, secrets, holders, purchases.n_items, traits)
     traits[:, _WORTH] = hard.utility
     traits[:, _SIZE] = _ranks(np.zeros_like(batch.baskets), np.diff(offsets))[basket_of]
-    groups = hard.patterns
-    sizes = np.maximum(np.bincount(groups), 1)
-    for column in traits.T:
-        centred = column - (np.bincount(groups, column) / sizes)[groups]
-        spread = np.sqrt(np.bincount(groups, centred * centred) / sizes)[groups]
-        column[:] = centred / np.where(spread > 0, spread, 1)
+    _standardize(traits, hard.patterns)
     traits[:, _FIRST_ITEM:_FIRST_COMPANION] *= tuned.ITEM_WEIGHT
     return traits
+
+
+def quantities_of(case: Case, batch: Batch) -> tuple[Int64s, Floats]:
+    """For each victim, a number for its item, and how large it is among that item's victims.
+
+    Fair baskets are not enough: if the smaller purchase always went, the item's other lines would run high.
+    """
+    items = np.unique(case.purchases.items[batch.purchases], return_inverse=True)[1]
+    traits = np.column_stack([batch.full, _ranks(items, batch.full)]).astype(np.float32)
+    _standardize(traits, items)
+    return items, traits.mean(axis=1, dtype=np.float64)
