@@ -19,6 +19,7 @@ import numpy as np
 
 from ppum_sql.errors import HidingError, option
 from ppum_sql.hiding.cover import Band, ranks
+from ppum_sql.hiding.moves.subsets import with_subsets
 from ppum_sql.hiding.problem import Problem, Solution, Solver
 from ppum_sql.hiding.supersets import high_in
 from ppum_sql.hiding.thinning import Thinner
@@ -286,6 +287,8 @@ class Planner:
             return refilled(problem.lines, self.sensitive, shown.units(units))
 
         kept = last_lines(problem.lines, self.sensitive)
+        if self.goal.keeps_totals and (wider := with_subsets(problem, self.solver)):
+            yield solved(wider, kept)
         yield (units := solved(problem, kept))
         if (self._quantities.least < self.start).any():
             yield (units := solved(problem, kept, self._quantities))

@@ -152,6 +152,20 @@ def test_moves_lose_less_than_deletions(duck):
     assert moved.lost + moved.new < deleted.lost
 
 
+def test_the_subsets_fall_with_a_secret_that_has_high_supersets(duck):
+    draw = random.Random(0)
+    bundled = [(tid, item) for tid in range(1000, 1200) for item in "vwxyz" if draw.random() < 0.95]
+    rows = sales(1, 900) + [(*pair, 3, 1, 1, date(2025, 1, 1), str(pair)) for pair in bundled]
+    duck.table("lines", COLUMNS, rows)
+
+    def least_confidence(**options):
+        hide(duck, 1200, [tuple("xyz")], **options)
+        found = itemsets(release(duck))
+        return found[tuple("xyz")][1] / max(found[tuple(pair)][1] for pair in ("xy", "xz", "yz"))
+
+    assert least_confidence() > least_confidence(keep_totals=False) + 0.05
+
+
 def test_protected_itemsets_stay_high(lines):
     hide(lines, 120, dry_run=True)
     high = oracle.high(itemsets(sales(1)), 120)

@@ -12,3 +12,8 @@ SIZE_PRICE = 0.02  # in itemsets saved, for a target e times as large as the bas
 PROTECTED = 1000  # the weight of a protected itemset
 ATTEMPTS = 12  # plans, each with the lines fixed that the last one could not place; then the run is refused
 HIGHEST = 3  # a basket worth more thresholds is priced alike, so that a protected itemset outweighs it
+SUBSET_FALL = (
+    0.8  # of what it would lose if the whole secret left those baskets: more hides better, and loses more
+)
+LEAST_SUPPORT = 20  # a rarer secret has no confidence that a recipient could measure
+FAMILY = 2  # high supersets; with fewer, the subsets would be most of what a secret costs
