@@ -20,6 +20,7 @@ from ppum_sql.model.arrays import Baskets, Bools, PatternSet
 from ppum_sql.model.audit import Audit, AuditedSecret, Limit, LookAlike, Sign
 from ppum_sql.model.findings import Finding, Findings
 from ppum_sql.model.kind import Shape
+from ppum_sql.model.lift import Rules
 from ppum_sql.model.periods import Confirmed
 from ppum_sql.model.plan import Effects
 from ppum_sql.model.search import Search
@@ -33,9 +34,10 @@ from ppum_sql.run.preflight import Job
 from ppum_sql.source import catalog
 from ppum_sql.source.items import Items
 from ppum_sql.source.layout import Layout
-from ppum_sql.source.measure import measured, strengths
+from ppum_sql.source.measure import measured, rules, strengths
 from ppum_sql.source.reader import TableReader
 
+_ROWS_FOR_ARRAYS = 100_000  # in fewer, SQL is done before numba has been imported
 _BYTES_PER_ROW = {Shape.SET: 24, Shape.SEQUENCE: 96}  # to read the rows and measure patterns in them
 
 
@@ -98,18 +100,24 @@ def _sight(db: Backend, subject: _Subject) -> Sight:
     return Sight(kind, count, secrets, near, baskets)
 
 
+def rules_in(
+    db: Backend, items: Items, layout: Layout, search: Search, itemsets: PatternSet, seen: Sight | None = None
+) -> Rules:
+    """As `rules`. SQL joins each item of an itemset with all the rest, so in a large table arrays do it far sooner."""
+    if seen or items.table_rows > _ROWS_FOR_ARRAYS:
+        from ppum_sql.mining.supports import count_rules
+
+        reader = TableReader(db, items, layout)
+        if baskets := (seen and seen.baskets) or _read(reader, search, _involved(items, itemsets)):
+            return count_rules(baskets, itemsets, seen.n_baskets if seen else reader.baskets())
+    return rules(db, items, layout, itemsets)
+
+
 def strengths_in(
     db: Backend, items: Items, layout: Layout, search: Search, secrets: PatternSet, seen: Sight | None = None
 ) -> list[float]:
-    """As `strengths`. SQL joins each item of an itemset with all the rest, so arrays do it far sooner."""
-    from ppum_sql.mining.supports import count_rules
-
     if search.kind.shape is Shape.SET and (secrets.lengths > 1).any():
-        reader = TableReader(db, items, layout)
-        if baskets := (seen and seen.baskets) or _read(reader, search, _involved(items, secrets)):
-            return list(
-                count_rules(baskets, secrets, seen.n_baskets if seen else reader.baskets()).lifts().tolist()
-            )
+        return list(rules_in(db, items, layout, search, secrets, seen).lifts().tolist())
     return list(strengths(db, items, layout, secrets).tolist())
 
 

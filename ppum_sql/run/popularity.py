@@ -9,8 +9,9 @@ from ppum_sql.errors import option, some
 from ppum_sql.model.arrays import PatternSet
 from ppum_sql.model.findings import Findings
 from ppum_sql.model.kind import Shape
+from ppum_sql.model.search import Search
+from ppum_sql.run.audit import rules_in
 from ppum_sql.run.preflight import Job
-from ppum_sql.source.measure import rules
 
 
 def note_popular(db: Backend, job: Job, secrets: PatternSet, findings: Findings) -> None:
@@ -18,7 +19,8 @@ def note_popular(db: Backend, job: Job, secrets: PatternSet, findings: Findings)
     high = secrets.take((secrets.lengths > 1) & (secrets.utility >= job.threshold))
     if job.options.kind.shape is Shape.SEQUENCE or not high.size:
         return
-    counted = rules(db, job.items, job.items.layout, high)
+    search = Search(job.options.kind, job.threshold, None, budget=job.options.budget)
+    counted = rules_in(db, job.items, job.items.layout, search, high)
     popular = high.take(explained_by_popularity(high, counted, job.threshold))
     if popular.size and counted.baskets >= BASKETS_TO_JUDGE:
         findings.add(

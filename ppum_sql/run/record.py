@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 import numpy as np
 
 from ppum_sql.backends import Backend
-from ppum_sql.backends.text import joined, trusted
+from ppum_sql.backends.text import ident, joined, trusted
 from ppum_sql.model.arrays import PatternSet
 from ppum_sql.model.audit import Audit
 from ppum_sql.model.findings import Findings
@@ -149,6 +149,8 @@ def record(
     if edits.moved:
         keys = joined(new_value(key).text(db, "e") for key in layout.keys)
         db.execute(db.sql("moves.insert_moves", run_id=trusted(job.run_id), keys=keys, edits=edits.table))
+        for table in ("edits", "moves"):  # or the views would join them row by row
+            db.analyze(db.sql("moves.joined_by", table=ident(table)))
     if job.strata and effects.periods:
         record_periods(db, job.run_id, layout, job.strata.table, effects.periods)
 

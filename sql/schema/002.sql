@@ -53,7 +53,8 @@ CREATE TABLE ppum.moves (
     run_id BIGINT NOT NULL,
     edit_id BIGINT NOT NULL,
     -- The key of the basket that takes the line.
-    basket TEXT[] NOT NULL
+    basket TEXT[] NOT NULL,
+    PRIMARY KEY (run_id, edit_id)
 );
 
 -- Each moved item's totals in each period, as SQL measured them in the source and in the written rows.

@@ -80,3 +80,7 @@ GROUP BY r.code, {values};
 
 -- name: insert_moves
 INSERT INTO ppum.moves SELECT {run_id}, edit_id, ARRAY[{keys}] FROM {edits} AS e WHERE moved;
+
+-- name: joined_by
+-- For ANALYZE. Statistics on other columns would keep secrets that a purge deletes.
+ppum.{table} (run_id, edit_id)
