@@ -113,8 +113,8 @@ def test_a_period_is_audited_by_itself(duck):
     in_first = rows[:, 0] < 2000
     rows[in_first & (rows[:, 1] < 2), 2] *= 4  # two popular items are worth more in the first period
     conn, audits = shops.fill(duck, rows), []
-    for source in (Source(), Source(period="tid < 2000")):
-        audits.append(ppum_sql.sanitize(conn, [(0, 1)], "9%", source=source, **QUICK).audit)
+    for source in (Source(), Source(period="tid < 2000")):  # this seed draws a ceiling deep enough for a hole
+        audits.append(ppum_sql.sanitize(conn, [(0, 1)], "9%", source=source, seed=2, **QUICK).audit)
     assert audits[0].ok
     assert any(reason.endswith(", in true") for reason in audits[1].secrets[0].reasons)
     assert ppum_sql.audit(conn).secrets == audits[1].secrets
