@@ -121,7 +121,7 @@ class PeriodPlanner(Planner):
         periods, secrets = np.nonzero(exposed & (self.sensitive.lengths == 1) & self.goal.keeps_totals)
         if len(secrets):
             raise HidingError(
-                f"Moves cannot hide {self._names(self.sensitive.take(secrets[:1]))}{self._where(periods[0])}:"
+                f"Moves cannot hide {self.goal.names(self.sensitive.take(secrets[:1]))}{self._where(periods[0])}:"
                 " a single item keeps its total wherever its lines go.",
                 f"Leave out {option('keep_totals')}.",
                 "cannot_move",

@@ -31,7 +31,6 @@ from ppum_sql.model.search import Miner
 from ppum_sql.model.tuning import Tuning
 from ppum_sql.progress import stage
 
-_NAMED = 5  # patterns that fit in a message
 _PATIENT_ROUNDS = 12  # rounds that chase a share closely; more overshoot less, but each is a whole search
 _AIM_UNDER = 16  # aim 1/16 of the threshold's fall under it: a little more removed, and fewer rounds
 _DEEPENINGS = 2  # times that ceilings are drawn again after neighbours sank; each is a whole search
@@ -199,7 +198,7 @@ class Planner:
             total = goal.total - int(((lines.units - units) * lines.unit_utility).sum())
         if total <= 0:
             raise HidingError(
-                f"The share cannot be met: hiding {self._names(self.sensitive)} leaves no total to take it of.",
+                f"The share cannot be met: hiding {self.goal.names(self.sensitive)} leaves no total to take it of.",
                 "Give the threshold as a number, or a greater share.",
                 "cannot_hide",
             )
@@ -238,7 +237,7 @@ class Planner:
         clash = goal.protect.among(found)
         if clash.any():
             raise HidingError(
-                f"{option('hide_supersets')} would hide the protected {self._names(goal.protect.take(clash))}.",
+                f"{option('hide_supersets')} would hide the protected {self.goal.names(goal.protect.take(clash))}.",
                 f"Stop protecting it, or turn {option('hide_supersets')} off.",
                 "protect_conflict",
                 int(clash.sum()),
@@ -328,13 +327,10 @@ class Planner:
             neighbours_after=rivals.utility[self.others.size :],
         )
 
-    def _names(self, patterns: PatternSet) -> str:
-        names = ", ".join(self.goal.describe(patterns, index) for index in range(min(patterns.size, _NAMED)))
-        return names if patterns.size <= _NAMED else f"{names} and {patterns.size - _NAMED:,} more"
-
     def _cannot_hide(self, stuck: PatternSet, kept: str) -> HidingError:
         return HidingError(
-            f"No permitted edits were found that hide {self._names(stuck)}: the rows that may not change keep {kept}.",
+            f"No permitted edits were found that hide {self.goal.names(stuck)}:"
+            f" the rows that may not change keep {kept}.",
             f"Make more rows editable, or raise that limit.{self.goal.blame(stuck)}",
             "cannot_hide",
             stuck.size,
@@ -348,8 +344,8 @@ class Planner:
         remedies += ["lower cover"] * (self.tuning.cover > 0)
         remedies += ["raise effort" if self.tuning.strategy in _SEARCHES else "use strategy optimize"]
         return HidingError(
-            f"No plan was found that keeps the protected {self._names(broken)} high "
-            f"while hiding {self._names(rivals)}.",
+            f"No plan was found that keeps the protected {self.goal.names(broken)} high "
+            f"while hiding {self.goal.names(rivals)}.",
             f"{', '.join(remedies[:-1])}, or {remedies[-1]}.",
             "protect_conflict",
             broken.size,

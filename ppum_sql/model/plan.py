@@ -8,11 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ppum_sql.errors import some
 from ppum_sql.model.arrays import Bools, Int32s, Int64s, PatternSet
 from ppum_sql.model.lift import Rules
 from ppum_sql.model.periods import Confirmed, Periods
 from ppum_sql.model.search import Search
 from ppum_sql.model.threshold import Threshold
+
+_NAMED = 5  # patterns that fit in a message
 
 Totals = dict[tuple[int, str | None, tuple[object, ...]], tuple[int, int, int]]
 """From an item's code, a period and a group to rows, scaled quantity and scaled utility."""
@@ -50,6 +53,10 @@ class Goal:
     # go whole or stay. Without it, they are the lines of one item.
     twins: Callable[[], Int64s] | None = None
     keeps_totals: bool = False  # the lines that the plan deletes will be moved, so no total falls
+
+    def names(self, patterns: PatternSet) -> str:
+        """The first few patterns, for a message."""
+        return some([self.describe(patterns, index) for index in range(patterns.size)], _NAMED)
 
 
 @dataclass(frozen=True)

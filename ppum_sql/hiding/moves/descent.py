@@ -64,16 +64,16 @@ def descend(watched: Watched, offers: Offers, blurs: Floats, stop: Int64s) -> No
             if atomic_load(stop, 0):
                 return
             best, least = offers.chosen[line], 1e300
-            for sign in range(-1, 2, 2):  # give up the line's target, and then take the best
-                for offer in range(offers.offsets[line], offers.offsets[line + 1] if sign > 0 else 0):
-                    if not offers.taken[offers.basket[offer]]:
-                        cost = offers.price[offer]
-                        for entry in range(gains.offsets[offer], gains.offsets[offer + 1]):
-                            itemset = gains.patterns[entry]
-                            now = watched.now[itemset]
-                            cost += _cost(watched, itemset, now + gains.utility[entry], blur)
-                            cost -= _cost(watched, itemset, now, blur)
-                        if cost < least:
-                            best, least = offer, cost
-                _apply(watched, offers, best, sign)
+            _apply(watched, offers, best, -1)  # give up the line's target, and then take the best
+            for offer in range(offers.offsets[line], offers.offsets[line + 1]):
+                if not offers.taken[offers.basket[offer]]:
+                    cost = offers.price[offer]
+                    for entry in range(gains.offsets[offer], gains.offsets[offer + 1]):
+                        itemset = gains.patterns[entry]
+                        now = watched.now[itemset]
+                        cost += _cost(watched, itemset, now + gains.utility[entry], blur)
+                        cost -= _cost(watched, itemset, now, blur)
+                    if cost < least:
+                        best, least = offer, cost
+            _apply(watched, offers, best, 1)
             offers.chosen[line] = best

@@ -28,7 +28,9 @@ class Placer:
         itemsets: PatternSet,
         watched: Watched,
         by_support: bool,
+        seed: int,
     ) -> None:
+        self.random = np.random.default_rng([seed, 2])
         self.pool, self.itemsets, self.watched, self.by_support = pool, itemsets, watched, by_support
         self.secrets, self.tree = (Tree.of(patterns, pool.n_items) for patterns in (secrets, itemsets))
         self.supersets = supersets  # they are secret too, so a basket that holds a secret may gain nothing
@@ -134,9 +136,8 @@ class Placer:
         np.add.at(self.watched.now, gains.patterns, gains.utility)
         return baskets
 
-    def place(self, movers: Movers, effort: float, seed: int) -> Int64s:
+    def place(self, movers: Movers, effort: float) -> Int64s:
         """Each line's new basket, or -1 if its group has none for it. Each round sees the earlier arrivals."""
-        self.random = np.random.default_rng([seed, 2])
         baskets, searching = np.full(len(movers.item), -1), True
         while self.pool.size and len(waiting := np.flatnonzero(baskets < 0)):
             some = movers.take(waiting)

@@ -24,16 +24,12 @@ from ppum_sql.progress import stage
 _NAMED = 3  # groups that fit in a message
 
 
-def _names(goal: Goal, patterns: PatternSet) -> str:
-    return some([goal.describe(patterns, index) for index in range(patterns.size)], 5)
-
-
 def _refusal(goal: Goal, secrets: PatternSet, reason: str) -> HidingError:
     remedy = (
         f"Keep the totals of larger groups, make more rows editable, or leave out {option('keep_totals')}."
     )
     return HidingError(
-        f"Moves cannot hide {_names(goal, secrets)}: {reason}.", remedy, "cannot_move", secrets.size
+        f"Moves cannot hide {goal.names(secrets)}: {reason}.", remedy, "cannot_move", secrets.size
     )
 
 
@@ -75,8 +71,9 @@ def _placed(lines: Lines, goal: Goal, tuning: Tuning, removal: Plan, targets: Ta
         _pool(lines, removal.units, moved, targets),
         goal.search.kind.measure is Measure.SUPPORT,
     )
-    placer = Placer(pool, secrets.take(~single), goal.hide_supersets, itemsets, watched, by_support)
-    places = placer.place(movers, tuning.effort, entropy_of(lines, goal, tuning.seed))
+    seed = entropy_of(lines, goal, tuning.seed)
+    placer = Placer(pool, secrets.take(~single), goal.hide_supersets, itemsets, watched, by_support, seed)
+    places = placer.place(movers, tuning.effort)
     now[changing] = watched.now
     others, neighbours, singles = np.split(now, np.cumsum([removal.others.size, removal.neighbours.size]))
     after = removal.sensitive_after.copy()
@@ -112,7 +109,7 @@ def _require_protected(goal: Goal, planned: Plan) -> None:
     """A line of negative profit takes utility from what it joins."""
     fallen = planned.others.take(planned.others_after < goal.search.threshold)
     if (broken := goal.protect.among(fallen)).any():
-        cause = f"No moves were found that keep the protected {_names(goal, goal.protect.take(broken))} high."
+        cause = f"No moves were found that keep the protected {goal.names(goal.protect.take(broken))} high."
         raise HidingError(cause, "Protect less, or hide less.", "protect_conflict", int(broken.sum()))
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from ppum_sql.hiding.itemsets.tuning import FEWEST_BASKETS
 from ppum_sql.hiding.moves import tuning as tuned
 from ppum_sql.hiding.problem import Problem, Solver
 from ppum_sql.model.arrays import PatternSet, owners
@@ -22,7 +23,7 @@ def with_subsets(problem: Problem, solver: Solver) -> Problem | None:
         np.bincount(solver.containments(secrets, problem.others)[:, 0], minlength=secrets.size)
         >= tuned.FAMILY
     )
-    chosen &= (excess > 0) & (secrets.lengths > 2) & (secrets.support >= tuned.LEAST_SUPPORT)
+    chosen &= (excess > 0) & (secrets.lengths > 2) & (secrets.support >= FEWEST_BASKETS)
     entries = np.flatnonzero(chosen[owner])
     if not len(entries):
         return None

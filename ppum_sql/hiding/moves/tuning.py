@@ -15,5 +15,4 @@ HIGHEST = 3  # a basket worth more thresholds is priced alike, so that a protect
 SUBSET_FALL = (
     0.8  # of what it would lose if the whole secret left those baskets: more hides better, and loses more
 )
-LEAST_SUPPORT = 20  # a rarer secret has no confidence that a recipient could measure
 FAMILY = 2  # high supersets; with fewer, the subsets would be most of what a secret costs
