@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import NamedTuple
 
 import numpy as np
@@ -17,8 +18,8 @@ from ppum_sql.model.threshold import Threshold
 
 _NAMED = 5  # patterns that fit in a message
 
-Totals = dict[tuple[int, str | None, tuple[object, ...]], tuple[int, int, int]]
-"""From an item's code, a period and a group to rows, scaled quantity and scaled utility."""
+Totals = dict[tuple[int, str | None, tuple[object, ...]], tuple[int, Decimal, int]]
+"""From an item's code, a period and a group to rows, quantity and scaled utility."""
 
 
 class Moves(NamedTuple):

@@ -67,6 +67,7 @@ class Related:
 class _Columns:
     item: str = declared("item", COLUMN, "The item. Default: item.")
     profit: str = declared("profit", COLUMN, "One unit's profit: a column or SQL. Default: profit.")
+    value: str | None = declared(None, COLUMN, "A whole line's worth, in place of a profit: a column or SQL.")
     profit_item: str | None = declared(None, COLUMN, "The profits table's item column, if its name differs.")
     default_profit: Amount | None = declared(
         None, AMOUNT._replace(description="a number"), "The profit of an item that has none."
@@ -93,9 +94,12 @@ class Source(_Columns):
     change. `keep` names further columns to release unchanged, and `scale` those to lower in proportion to
     the quantity. `label` names a column that holds the items' names.
 
+    `value` is a line's whole worth, as a column or SQL, in place of quantity × profit. No profits table or
+    quantity is needed then, and a line is never lowered: it goes whole or not at all.
+
     `derive` maps columns to SQL formulas, by which they are computed on every released row, and `line_number`
-    names a column to number anew. `baskets` and `items` are released with the lines. `profit`, `where`,
-    `editable` and the formulas may read the columns of all three tables.
+    names a column to number anew. `baskets` and `items` are released with the lines. `profit`, `value`,
+    `where`, `editable` and the formulas may read the columns of all three tables.
     """
 
     shape: ClassVar[Shape] = Shape.SET

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from decimal import localcontext
+
 import numpy as np
 
 from ppum_sql.backends import Backend
@@ -10,6 +12,7 @@ from ppum_sql.backends.text import Sql, ident, joined, trusted
 from ppum_sql.model.arrays import Int64s, PatternSet
 from ppum_sql.model.plan import Effects, Totals
 from ppum_sql.records.pattern_tables import staged_entries
+from ppum_sql.source.fixed_point import WIDE
 from ppum_sql.source.items import Items
 from ppum_sql.source.spellings import other_spellings
 
@@ -77,19 +80,19 @@ def _record_patterns(
     )
 
 
-def _record_totals(db: Backend, run_id: int, items: Items, totals: tuple[Totals, Totals]) -> None:
+def _record_totals(db: Backend, run_id: int, totals: tuple[Totals, Totals]) -> None:
     places = {key: n for n, key in enumerate(dict.fromkeys(key[:2] for side in totals for key in side))}
     columns: dict[str, Staged] = {}
     for when, side in zip(("before", "after"), totals, strict=True):
-        sums = np.zeros((len(places), 3), np.int64)
-        np.add.at(
-            sums, [places[key[:2]] for key in side], np.array([*side.values()], np.int64).reshape(-1, 3)
-        )
-        quantities = [str(items.qty_scale.number(amount)) for amount in sums[:, 1].tolist()]
+        sums = np.zeros((len(places), 3), object)
+        with localcontext(WIDE):
+            np.add.at(
+                sums, [places[key[:2]] for key in side], np.array([*side.values()], object).reshape(-1, 3)
+            )
         columns |= {
-            f"rows_{when}": sums[:, 0].copy(),
-            f"qty_{when}": quantities,
-            f"utility_{when}": sums[:, 2].copy(),
+            f"rows_{when}": sums[:, 0].astype(np.int64),
+            f"qty_{when}": [str(amount) for amount in sums[:, 1]],
+            f"utility_{when}": sums[:, 2].astype(np.int64),
         }
     codes = np.array([code for code, _ in places], np.int32)
     insert_rows(db, "totals", run_id, code=codes, period=[period for _, period in places], **columns)
@@ -112,7 +115,7 @@ def record_effects(db: Backend, run_id: int, items: Items, edited_lines: Sql, ef
     insert_rows(db, "spellings", run_id, spelling=list(spellings), item=list(spellings.values()))
     _record_patterns(db, run_id, items, labels, effects)
     if any(effects.totals):
-        _record_totals(db, run_id, items, effects.totals)
+        _record_totals(db, run_id, effects.totals)
     db.execute(
         db.sql(
             "runs.insert_edits",

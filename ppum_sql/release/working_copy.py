@@ -85,6 +85,8 @@ def _query(db: Backend, items: Items, touched: list[Sql], frozen: Sql | None) ->
     )
     position = [layout.pos.sortable(db, "r")] if layout.pos else []
     rest = [column.sortable(db, "r") for column in layout.columns[len(layout.purchase_key) :]]
+    if layout.is_valued:  # a replay tells a purchase's lines by their worth, so equals must be adjacent
+        rest.insert(0, ident("r", "unit_profit"))
     rows = db.sql(
         "edits.in_baskets", rows=layout.rows(db), baskets=baskets, same_basket=equal(layout.keys, "r", "b")
     )

@@ -136,7 +136,7 @@ class Options:
     def kind(self) -> Kind:
         """With no threshold, the measure is utility only for baskets that have profits."""
         table = self.table
-        unpriced = table.shape is Shape.SEQUENCE or (table.qty is None and table.profits is None)
+        unpriced = table.shape is Shape.SEQUENCE or not (table.qty or table.profits or table.value)
         by_support = self.min_support is not None or (self.min_utility is None and unpriced)
         return Kind.of(self.table.shape, Measure.SUPPORT if by_support else Measure.UTILITY)
 

@@ -137,7 +137,8 @@ def _check_columns(db: Backend, items: Items, findings: Findings) -> None:
     check_rows(db, items, findings)
     find_unexportable(layout, findings)
     if layout.profit and not layout.withholds_profit:
-        message = f"The per-row profit column {layout.profit.name!r} is released too."
+        role = "value" if layout.is_valued else "per-row profit"
+        message = f"The {role} column {layout.profit.name!r} is released too."
         findings.add(
             "note", "profit_released", message, f"Take it out of {option('keep')} to keep it private."
         )

@@ -41,7 +41,7 @@ class Scale:
     def integer(self, number: Decimal) -> int:
         return int(number.scaleb(self.places, WIDE).to_integral_value(context=WIDE))
 
-    def number(self, scaled: int) -> Decimal:
+    def number(self, scaled: int | Decimal) -> Decimal:
         return Decimal(scaled).scaleb(-self.places, WIDE)
 
     def expression(self, db: Backend, column: Column, table: str) -> Sql:

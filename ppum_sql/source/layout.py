@@ -45,6 +45,7 @@ class Layout:
     where: Sql
     editable: Sql
     withholds_profit: bool = False  # there is a per-row profit, and `keep` does not name it
+    is_valued: bool = False  # the per-row profit is that of the whole line, whatever its quantity
     extra: tuple[Sql, ...] = ()  # further entries of the select list
     substitute: Sql | None = None  # a query that stands in for the table's rows
     links: tuple[Link, ...] = ()
@@ -66,7 +67,7 @@ class Layout:
     @property
     def weight(self) -> Column | None:
         """The quantity column, if it counts towards utility."""
-        return self.qty if self.kind.measure is Measure.UTILITY else None
+        return self.qty if self.kind.measure is Measure.UTILITY and not self.is_valued else None
 
     @property
     def lowered(self) -> list[Column]:

@@ -84,6 +84,29 @@ def _require_one_role_each(roles: Sequence[Column], findings: Findings) -> None:
         findings.add("error", "column_twice", f"The column {name!r} is given two roles.", remedy)
 
 
+def _prices(db: Backend, source: AnySource, priced: bool, findings: Findings) -> Picker | None:
+    """The profits table, if it gives the profits or may give the labels."""
+    is_named = source.profits not in (None, "profits")
+    if source.value is not None:
+        # A stored source names its value as its profit too.
+        rivals = {
+            "profit": source.profit not in ("profit", source.value),
+            "profits": is_named and not source.label,
+        }
+        for rival in filter(rivals.get, rivals):
+            cause = f"Both {option('value')} and {option(rival)} are given."
+            raise PpumError(cause, "Give a whole line's worth, or one unit's profit.", "bad_argument")
+    is_needed = (priced and source.value is None) or (source.label and is_named)
+    if source.profits is None or not (
+        is_needed or (source.label and catalog.find_relation(db, source.profits))
+    ):
+        return None
+    hint = (
+        f"If each row has its own profit, pass {option('profits', None)}, or its worth in {option('value')}."
+    )
+    return Picker(db, catalog.relation(db, source.profits, "profits table", hint), findings)
+
+
 def resolve(db: Backend, source: AnySource, kind: Kind, findings: Findings) -> Layout | None:
     """The layout, or None once every reason why there is none is among the findings."""
     errors = len(findings.errors)
@@ -91,10 +114,9 @@ def resolve(db: Backend, source: AnySource, kind: Kind, findings: Findings) -> L
     with findings.catching():
         main = Picker(db, catalog.relation(db, table_name(source)), findings)
     priced = kind.measure is Measure.UTILITY
-    if source.profits is not None and (priced or source.label):
-        with findings.catching():
-            hint = f"If each row has its own profit, pass {option('profits', None)}."
-            prices = Picker(db, catalog.relation(db, source.profits, "profits table", hint), findings)
+    is_valued = priced and source.value is not None
+    with findings.catching():
+        prices = _prices(db, source, priced, findings)
     if main is None:
         return None
 
@@ -103,9 +125,9 @@ def resolve(db: Backend, source: AnySource, kind: Kind, findings: Findings) -> L
     else:
         keys, pos = main.several(source.sid, "sid", "k{}"), main.one(source.pos, "pos")
     item = main.one(source.item, "item")
-    # Support needs no quantities, so a table of baskets may then lack the default column.
+    # Neither support nor values need quantities, so a table of baskets may then lack the default column.
     has_qty = source.qty is not None and (
-        priced or source.shape is Shape.SEQUENCE or source.qty != "qty" or main.has("qty")
+        (priced and not is_valued) or source.shape is Shape.SEQUENCE or source.qty != "qty" or main.has("qty")
     )
     qty = main.one(source.qty, "qty", number=True) if has_qty else None
     default_profit = _default_profit(source, findings)
@@ -116,7 +138,11 @@ def resolve(db: Backend, source: AnySource, kind: Kind, findings: Findings) -> L
     needs_profit = default_profit is None and source.profit != ""  # a stored source has its profits apart
     prices_item = prices.one(source.profit_item or source.item, "profit_item", "item") if prices else None
     is_named = main.has(source.profit) or source.profit not in ("", "profit")
-    if priced and source.profits is None and (is_named or needs_profit):
+    if is_valued:
+        if source.value or source.profit:
+            profit, computed = main.amount(source.value, "value", join)
+            profit = profit and profit.called("profit")
+    elif priced and source.profits is None and (is_named or needs_profit):
         profit, computed = main.amount(source.profit, "profit", join)
     elif priced and prices:
         value, _ = prices.amount(source.profit, "profit", Join(prices.table, prices.columns))
@@ -152,6 +178,7 @@ def resolve(db: Backend, source: AnySource, kind: Kind, findings: Findings) -> L
         where=where.value,
         editable=editable.value,
         withholds_profit=profit is not None and profit.name not in [column.name for column in kept],
+        is_valued=is_valued,
         links=join.links,
         reach=where.reads | editable.reads | computed.reads,
     )
@@ -178,7 +205,7 @@ def stored_layout(
     Nothing is computed anew. Only the source table itself still has `where`, and links for it to read.
     """
     if source.profit and catalog.find_column(catalog.columns_of(db, table), source.profit) is None:
-        source = replace(source, profit="")
+        source = replace(source, profit="", value=source.value and "")
     where = source.where if is_source else None
     baskets, items = (
         Related(r.table, key=r.key) if r and where else None for r in (source.baskets, source.items)
@@ -200,6 +227,7 @@ def pinned(source: AnySource, layout: Layout) -> AnySource:
     """What a run stores of its source: the released columns as the table spells them, and `where`."""
     keys = tuple(c.name for c in layout.keys)
     qty = layout.qty.name if layout.qty else None
+    profit = layout.profit.name if layout.profit else ""
     related = {link.role: link.pinned(getattr(source, link.role)) for link in layout.links}
     if isinstance(source, Source):
         source = replace(source, tid=keys, qty=qty)
@@ -208,7 +236,8 @@ def pinned(source: AnySource, layout: Layout) -> AnySource:
     return replace(
         with_table(source, (layout.table.schema, layout.table.name)),
         item=layout.item.name,
-        profit=layout.profit.name if layout.profit else "",
+        profit=profit,
+        value=profit if layout.is_valued else None,
         keep=tuple(c.name for c in layout.released if c == layout.profit or c in layout.keep),
         scale=tuple(c.name for c in layout.scale),
         default_profit=None if layout.default_profit is None else str(layout.default_profit),

@@ -64,14 +64,15 @@ def basket_digests(db: Backend, layout: Layout, with_digest: bool = True) -> Sql
 def recorded_by(kind: Kind, source: AnySource) -> tuple[object, ...]:
     """The columns by which an edit is recorded."""
     element_key = (source.tid,) if isinstance(source, Source) else (source.sid, source.pos)
-    return kind, *element_key, source.item, source.qty
+    return kind, *element_key, source.item, source.qty, source.value is None
 
 
 def is_replayable(run: Run, kind: Kind, source: AnySource, identity: str) -> bool:
     """Whether a run's edits mean the same in this table. Another table may call its columns otherwise."""
     if run.source_identity == identity:
         return recorded_by(run.kind, run.source) == recorded_by(kind, source)
-    return run.kind is kind and (run.source.qty is None) == (source.qty is None)
+    then, now = ((given.qty is None, given.value is None) for given in (run.source, source))
+    return run.kind is kind and then == now
 
 
 class Likeness(NamedTuple):

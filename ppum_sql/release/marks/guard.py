@@ -91,7 +91,9 @@ class _Guard:
             c for c in self.own if self.is_seen(LINES, c) or self.stays(LINES, c) or self._is_profit(c)
         ]
         if not (
-            layout.qty and suspects and (sample := draw(self.db, self.items, self.own, self._prices(), False))
+            layout.weight
+            and suspects
+            and (sample := draw(self.db, self.items, self.own, self._prices(), False))
         ):
             return False
         whole, priced = (
@@ -114,7 +116,7 @@ class _Guard:
             elif signs.follows_quantity(*arrays, self._is_profit(column)):
                 remedy = self._remedy(column, LINES, f" or add it to {option('scale')}" * column.is_number)
                 if self._is_profit(column):
-                    remedy = f"{option('profit')} must be the profit of one unit, not of the line."
+                    remedy = f"{option('profit')} is the profit of one unit. Give a whole line's in {option('value')}."
                 message = f"The column {column.name!r} follows the quantity, {_GIVES_AWAY}."
                 self.findings.add("error", "leaking_column", message, remedy)
                 self.refused.append(column)

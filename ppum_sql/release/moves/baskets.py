@@ -58,7 +58,7 @@ def _prices(db: Backend, layout: Layout, source: AnySource) -> list[Shared]:
     """What a line's money is computed from. A basket's discount would change it."""
     reads = {read for formula in layout.formulas if not formula.aggregates for read in formula.reads}
     if layout.profit and layout.profit.formula:
-        reads |= expression(db, layout.join, source.profit, as_value(db, layout.join)).reads
+        reads |= expression(db, layout.join, source.value or source.profit, as_value(db, layout.join)).reads
     tables = {LINES: layout.table} | {link.role: link.table for link in layout.links}
     own = {(LINES, column.name) for column in _own(layout)}
     return [

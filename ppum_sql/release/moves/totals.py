@@ -26,9 +26,13 @@ def _totals(db: Backend, items: Items, layout: Layout, baskets: Baskets, chosen:
         baskets=baskets.table,
         same_basket=equal(layout.keys, "r", "b"),
         period=baskets.period.of("b") if baskets.period else trusted("CAST(NULL AS TEXT)"),
+        qty=db.sql("moves.unweighted") if layout.qty and not layout.weight else trusted("r.units"),
         values=shared_values(baskets, "b"),
     )
-    return {(row[0], row[1], row[2:-3]): (int(row[-3]), int(row[-2]), int(row[-1])) for row in db.all(query)}
+    return {
+        (code, period, tuple(group)): (int(rows), items.qty_scale.number(qty), int(utility))
+        for code, period, *group, rows, qty, utility in db.all(query)
+    }
 
 
 @dataclass(frozen=True)

@@ -73,10 +73,14 @@ CASE WHEN m.line IS NULL THEN {old} ELSE {new} END AS {alias}
 SELECT edit_id, {keys} FROM {edits} AS e WHERE moved;
 
 -- name: totals
--- For each of some items in each group: its rows, quantity and utility, as scaled integers.
-SELECT r.code, {period}, {values}, count(*), sum(r.units), sum(r.units * r.unit_profit)
+-- For each of some items in each group: its rows, scaled quantity and scaled utility.
+SELECT r.code, {period}, {values}, count(*), sum({qty}), sum(r.units * r.unit_profit)
 FROM ({priced}) AS r JOIN {baskets} AS b ON {same_basket}
 GROUP BY r.code, {values};
+
+-- name: unweighted
+-- A quantity that does not count towards utility, and so is not among the units.
+CAST(r.qty AS DECIMAL(38, 6))
 
 -- name: insert_moves
 INSERT INTO ppum.moves SELECT {run_id}, edit_id, ARRAY[{keys}] FROM {edits} AS e WHERE moved;
