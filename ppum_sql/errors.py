@@ -51,6 +51,11 @@ def suggestion(given: str, known: Iterable[str]) -> str:
     return f"Did you mean {' or '.join(repr(by_folded[name]) for name in near)}?" if near else ""
 
 
+def printable(text: object) -> str:
+    """Users' text without the control characters that a terminal would act on."""
+    return "".join(c if c.isprintable() or c in "\xa0\u200d" else repr(c)[1:-1] for c in str(text))
+
+
 def some(names: Sequence[str], limit: int = 10) -> str:
     """The first few names, and how many more there are."""
     return ", ".join(names[:limit]) + (f" and {len(names) - limit:,} more" if len(names) > limit else "")

@@ -12,7 +12,7 @@ from click import option
 from ppum_sql.errors import PpumError
 from ppum_sql.model.budget import Budget
 from ppum_sql.model.declared import Declaration, declarations
-from ppum_sql.model.source import RELATED_ROLES, Related, SequenceSource, Source
+from ppum_sql.model.source import RELATED_ROLES, Related, SequenceSource, Source, Unquoted
 from ppum_sql.run.options import Options
 
 if TYPE_CHECKING:
@@ -131,7 +131,7 @@ def parse_pattern(text: str) -> list[Any]:
                 "Write A,C or, for a sequence, 'a > b,c'. Put an item that holds , > { or } in double quotes."
             )
             raise PpumError(f"{text!r} is not a pattern.", remedy, "bad_argument")
-        elements[-1].append(token[2] or token[1].replace('""', '"'))
+        elements[-1].append(Unquoted(token[2]) if token[2] else token[1].replace('""', '"'))
         at, separator = token.end(), token[3]
         elements += [[]] if separator == ">" else []
     return elements

@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TextIO, cast
 
 import click
 
-from ppum_sql.errors import FLAGS, HidingError, PpumError
+from ppum_sql.errors import FLAGS, HidingError, PpumError, printable
 
 if TYPE_CHECKING:
     from ppum_sql.backends.connect import Mode
@@ -59,11 +59,6 @@ def connect(db: str | None, mode: Mode) -> AbstractContextManager[Any]:
     from ppum_sql.backends import connect  # imports numpy
 
     return connect.connect(db, mode)
-
-
-def printable(text: object) -> str:
-    """Users' text without the control characters that a terminal would act on."""
-    return "".join(c if c.isprintable() or c in "\xa0\u200d" else repr(c)[1:-1] for c in str(text))
 
 
 def wrapped(line: str, stream: TextIO) -> str:

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ppum_sql.cli.shell import printable, wrapped
+from ppum_sql.cli.shell import wrapped
+from ppum_sql.errors import printable
 from ppum_sql.model.audit import Audit, figure
 from ppum_sql.model.result import Edit, Move, Result, Status, exposed_among
 

@@ -151,6 +151,18 @@ class MostValuable(Rule):
     """As sensitive patterns: the k high ones of two or more items with the most utility."""
 
 
+class Key(str):
+    """An item's key as mining gave it, which is never taken for a name."""
+
+
+class Unquoted(str):
+    """An item as it was typed in the command, where a comma may also lie within a name."""
+
+
+def as_keys(values: Iterable[Any]) -> list[Any]:
+    return [Key(value) if isinstance(value, str) else value for value in values]
+
+
 Listed = str | Iterable[Iterable[Any]]
 """Itemsets, or sequences as lists of elements, or the name of a table that holds them."""
 
@@ -178,12 +190,12 @@ def _members(given: object, role: str, shape: Shape) -> list[Any]:
 def _elements(listed: Any, role: str, shape: Shape) -> list[Any]:
     is_mined = hasattr(listed, "elements")
     if shape is Shape.SET:
-        return [listed.items if is_mined else listed]
+        return [as_keys(listed.items) if is_mined else listed]
     if isinstance(listed, set | frozenset):
         raise PpumError(
             f"A sequence in {option(role)} is a set, which has no order.", "Give a list.", "bad_patterns"
         )
-    return _members(listed.elements if is_mined else listed, role, shape)
+    return _members(map(as_keys, listed.elements) if is_mined else listed, role, shape)
 
 
 def nested(given: object, role: str, shape: Shape) -> Nested:

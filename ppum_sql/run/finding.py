@@ -17,6 +17,7 @@ from ppum_sql.model.search import Search
 from ppum_sql.progress import stage
 from ppum_sql.run.options import LIFT, Options
 from ppum_sql.source.items import Items
+from ppum_sql.source.naming.names import Names
 from ppum_sql.source.reader import TableReader
 from ppum_sql.source.resolving import layout_of
 from ppum_sql.source.secrets import encode
@@ -47,7 +48,7 @@ def _search(db: Backend, items: Items, options: Options, query: Search, wanted: 
 
     min_lift = None if wanted.min_lift is None else float(LIFT.checked(wanted.min_lift, option("min_lift")))
     named = wanted.containing if isinstance(wanted.containing, list | tuple | set) else [wanted.containing]
-    required = encode(db, items, [[list(named)]] if named else [], "containing").items
+    required = encode(Names(db, items), [[list(named)]] if named else [], "containing").items
     miner, top_k = TableMiner(TableReader(db, items), options.kind, options.client), query.top_k
     miner.counts_supports = options.kind.shape is Shape.SET
     while True:

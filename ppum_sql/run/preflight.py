@@ -29,6 +29,7 @@ from ppum_sql.source.joined.links import check_related_rows
 from ppum_sql.source.layout import Layout
 from ppum_sql.source.measure import measured
 from ppum_sql.source.misreadings import check_baskets, check_rows
+from ppum_sql.source.naming.names import Names
 from ppum_sql.source.resolving import pinned, resolve
 from ppum_sql.source.secrets import encode, from_table
 from ppum_sql.source.spellings import check_spellings
@@ -199,10 +200,12 @@ def preflight(
     with findings.catching():
         groups = named_groups(db, layout, options.groups or ())
 
-    reveal, coded = as_texts(db, items, listed.pop("reveal", [])), {}
+    names, reveal, coded = Names(db, items), [], {}
+    with findings.catching():
+        reveal = as_texts(names, listed.pop("reveal", []))
     for role, patterns in listed.items():
         with findings.catching():
-            coded[role] = encode(db, items, patterns, role)
+            coded[role] = encode(names, patterns, role)
     lasting = lasting_secrets(db, items, history.secretive, reveal)
     check_lasting(items, coded, lasting, known_patterns(db, items, reveal), findings)
     given, secrets = (

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,7 +19,15 @@ from ppum_sql.model.arrays import Bools, Int64s, PatternSet
 from ppum_sql.model.threshold import exact
 from ppum_sql.source.columns import Family, comparable
 from ppum_sql.source.fixed_point import Scale
-from ppum_sql.source.layout import TRUE, Layout
+from ppum_sql.source.layout import TRUE, Layout, Lookup
+
+
+class Attribute(NamedTuple):
+    """One value, such as a name or a category, that an item has. Both are text."""
+
+    code: int | None  # None for an item that is in neither the table nor its profits
+    item: str
+    value: str
 
 
 @dataclass(frozen=True)
@@ -86,23 +95,31 @@ class Items:
         dictionary = self.dictionary(db, chosen)
         return db.sql("source.priced", rows=rows, dictionary=dictionary, units=units, unit_profit=unit_profit)
 
-    def labels(self, db: Backend) -> list[str] | None:
-        """Each item's name, or its own text where it has none. None if no label column was given."""
-        lookup = self.layout.labels
-        if lookup is None:
-            return None
+    def attribute(self, db: Backend, lookup: Lookup) -> list[Attribute]:
+        """The values that a column has for each item, the commonest first."""
         listed_key, sold_key = comparable(db, lookup.item, "l", self.layout.item, "d")
         on_lines = lookup.table == self.layout.table
         query = db.sql(
-            "source.labels",
-            columns=joined(column.aliased(lookup.table.name) for column in (lookup.item, lookup.value)),
+            "source.attribute",
+            columns=joined(c.aliased(lookup.table.name) for c in (lookup.item, lookup.value.called("label"))),
             table=self.layout.origin(db) if on_lines else lookup.table.sql,
             where=self.layout.where if on_lines else TRUE,
+            item_text=lookup.item.text(db, "l"),
             dictionary=self.dictionary(db),
             listed_key=listed_key,
             sold_key=sold_key,
         )
-        found = db.mapping(query)
+        counts = Counter[Attribute]()
+        for sold, text, value, rows in db.all(query):
+            code = self._codes.get(text) if sold is None else sold
+            counts[Attribute(code, text if code is None else self.texts[code], value)] += rows
+        return sorted(counts, key=lambda entry: (-counts[entry], entry.value, entry.item))
+
+    def labels(self, db: Backend) -> list[str] | None:
+        """Each item's commonest name, or its own text where it has none. None if no label column was given."""
+        if self.layout.labels is None:
+            return None
+        found = {entry.code: entry.value for entry in reversed(self.attribute(db, self.layout.labels))}
         return [found.get(code, text) for code, text in enumerate(self.texts)]
 
     def describe(self, patterns: PatternSet, names: Sequence[str] | None = None) -> list[str]:

@@ -5,15 +5,17 @@ from __future__ import annotations
 from typing import Any
 
 from ppum_sql.backends import Backend
-from ppum_sql.backends.text import fill, is_sendable, joined, trusted
-from ppum_sql.errors import PpumError, option, some, suggestion
+from ppum_sql.backends.text import fill, joined, trusted
+from ppum_sql.errors import PpumError, option, some
 from ppum_sql.model.arrays import PatternSet
 from ppum_sql.model.kind import Shape
-from ppum_sql.model.source import MAX_ENTRIES, Nested, nested
+from ppum_sql.model.source import MAX_ENTRIES, Nested, as_keys, nested
 from ppum_sql.source import catalog
 from ppum_sql.source.columns import ascending
-from ppum_sql.source.items import Items
+from ppum_sql.source.naming.names import Names
 from ppum_sql.source.positions import require_order
+
+_ASKED = 10  # unknown items whose other spellings are looked for, each by a query
 
 
 def from_table(db: Backend, name: str, role: str, shape: Shape) -> Nested:
@@ -49,41 +51,41 @@ def from_table(db: Backend, name: str, role: str, shape: Shape) -> Nested:
     for number, elements, items, has_nulls in db.all(query):
         if has_nulls:
             raise PpumError(f"The table {str(table)!r} holds a NULL.", "Remove that row.", "bad_patterns")
-        entries = zip(elements or [0] * len(items), items, strict=False) if wide else [(elements or 0, items)]
+        entries = (
+            zip(elements or [0] * len(items), as_keys(items), strict=False)
+            if wide
+            else [(elements or 0, items)]
+        )
         for place, value in entries:
             patterns.setdefault(number, {}).setdefault(place, []).append(value)
     listed = [[elements[place] for place in sorted(elements)] for elements in patterns.values()]
     return nested([pattern[0] for pattern in listed] if shape is Shape.SET else listed, role, shape)
 
 
-def code_of(db: Backend, items: Items, value: object) -> int | None:
-    """As `Items.code`, and then whatever the column's collation takes for the same item."""
-    code, column = items.code(value), items.layout.item
-    if code is None and column.is_loose_text and is_sendable(str(value)):
-        priced = items.priced(db, items.layout.rows(db))
-        found = db.all(db.sql("source.equal_item", priced=priced, item=str(value)))
-        return found[0][0] if found else None
-    return code
-
-
-def encode(db: Backend, items: Items, patterns: Nested, role: str) -> PatternSet:
-    """The distinct patterns, in the order given. Every item must be known."""
-    values = {repr(value): value for pattern in patterns for element in pattern for value in element}
-    codes: dict[str, int] = {}
-    unknown: list[str] = []
-    for key, value in values.items():
-        code = code_of(db, items, value) if len(unknown) < 10 else items.code(value)
-        if code is None:
-            unknown.append(key)
+def encode(names: Names, patterns: Nested, role: str) -> PatternSet:
+    """The distinct patterns, in the order given. Every item must be known, by its key or its name."""
+    patterns = [[names.regrouped(element) for element in pattern] for pattern in patterns]
+    values = {_identity(value): value for pattern in patterns for element in pattern for value in element}
+    codes: dict[tuple[type, str], int] = {}
+    unknown: list[object] = []
+    for identity, value in values.items():
+        found = names.find(value, ask=len(unknown) < _ASKED)
+        if found is None or found.code is None:
+            unknown.append(value)
         else:
-            codes[key] = code
+            codes[identity] = found.code
     if unknown:
         raise PpumError(
-            f"{option(role)} names items that are in neither the table nor its profits: {some(unknown)}.",
-            suggestion(str(values[unknown[0]]), items.texts)
-            or f"Check their spelling, and {option('where')}.",
+            f"{option(role)} names items that are in neither the table nor its profits:"
+            f" {some([repr(value) for value in unknown])}.",
+            names.near(unknown[0]),
             "unknown_item",
             len(unknown),
         )
-    coded = (tuple(frozenset(codes[repr(v)] for v in element) for element in pattern) for pattern in patterns)
+    coded = (tuple(frozenset(codes[_identity(v)] for v in element) for element in p) for p in patterns)
     return PatternSet.of(dict.fromkeys(coded))
+
+
+def _identity(value: object) -> tuple[type, str]:
+    """An item need not be hashable, and equal ones such as 1 and True may differ."""
+    return type(value), repr(value)

@@ -11,7 +11,7 @@ from ppum_sql.model.findings import Findings
 from ppum_sql.model.source import Nested
 from ppum_sql.records.runs import Run, sensitive_patterns
 from ppum_sql.source.items import Items
-from ppum_sql.source.secrets import code_of
+from ppum_sql.source.naming.names import Names, code_of
 
 _Key = tuple[frozenset[str], ...]
 
@@ -20,14 +20,13 @@ def _key(pattern: list[list[str]]) -> _Key:
     return tuple(map(frozenset, pattern))
 
 
-def as_texts(db: Backend, items: Items, patterns: Nested) -> Nested:
+def as_texts(names: Names, patterns: Nested) -> Nested:
     """Patterns as they are stored. An item that the table no longer sells keeps the user's spelling."""
 
     def text(item: object) -> str:
-        code = code_of(db, items, item)
-        return str(item) if code is None else items.texts[code]
+        return found.item if (found := names.find(item)) else str(item)
 
-    return [[sorted(map(text, element)) for element in pattern] for pattern in patterns]
+    return [[sorted(map(text, names.regrouped(element))) for element in pattern] for pattern in patterns]
 
 
 def known_patterns(db: Backend, items: Items, patterns: Collection[Sequence[Collection[str]]]) -> PatternSet:

@@ -63,18 +63,15 @@ SELECT count(*) FROM (SELECT DISTINCT {keys} FROM ({rows}) AS r WHERE counted) A
 -- The code of the item that the column's collation takes for a given spelling.
 SELECT code FROM ({priced}) AS r WHERE item = {item} LIMIT 1;
 
--- name: labels
--- Each item's most common label. Output: code, label.
-SELECT code, label
+-- name: attribute
+-- The values of one column for each item. Output: the item's code if it is sold, its text, the value, rows.
+SELECT d.code, {item_text}, l.label, l.n
 FROM (
-    SELECT code, label, row_number() OVER (PARTITION BY code ORDER BY n DESC, label COLLATE "C" ASC) AS place
-    FROM (
-        SELECT d.code, CAST(l.label AS TEXT) AS label, count(*) AS n
-        FROM (SELECT {columns} FROM {table} WHERE {where}) AS l JOIN {dictionary} AS d ON {listed_key} = {sold_key}
-        WHERE l.label IS NOT NULL GROUP BY 1, 2
-    ) AS counted
-) AS ranked
-WHERE place = 1;
+    SELECT item, CAST(label AS TEXT) AS label, count(*) AS n
+    FROM (SELECT {columns} FROM {table} WHERE {where}) AS l
+    WHERE item IS NOT NULL AND label IS NOT NULL GROUP BY 1, 2
+) AS l
+LEFT JOIN {dictionary} AS d ON {listed_key} = {sold_key};
 
 -- name: sample
 -- Rows in which to look for columns that mark edits. Output: the basket from 0, the item's code, the numbers.
