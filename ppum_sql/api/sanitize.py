@@ -49,6 +49,7 @@ def sanitize(conn: object, options: Options) -> Result:
     `cover` sinks each sensitive itemset among that many others below the threshold, and 0 hides minimally.
     `protect` lists itemsets that must stay high. `name` says whose release it is. The secrets of
     that name's handovers stay hidden until `reveal` lists them, and `fresh` ignores those handovers.
+    `only_new` leaves out the baskets that they had.
     """
     return story.sanitize(conn, options, Shape.SET)
 

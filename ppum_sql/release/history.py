@@ -114,7 +114,7 @@ def _require_no_lost_edits(db: Backend, layout: Layout, lineage: list[Run], pend
             cause = f"Run {run.run_id} was handed over and then purged, so its edits cannot be repeated."
             raise PpumError(
                 cause,
-                f"Leave its baskets out with {option('where')}. {start_over()}",
+                f"Leave its baskets out with {option('only_new', True)} or {option('where')}. {start_over()}",
                 "earlier_release",
                 changed,
             )
@@ -154,9 +154,18 @@ def _sharing(runs: list[Run], same: dict[str, bool], columns: tuple[object, ...]
 
 
 def history_of(
-    db: Backend, layout: Layout, source: AnySource, runs: list[Run], name: str | None, fresh: bool
+    db: Backend,
+    layout: Layout,
+    source: AnySource,
+    runs: list[Run],
+    name: str | None,
+    fresh: bool,
+    repeats: bool,
 ) -> History:
-    """`source` is the pinned form of the run's source, and `runs` every earlier run."""
+    """`source` is the pinned form of the run's source, and `runs` every earlier run.
+
+    `repeats` says whether the release will hold the baskets that have left before.
+    """
     known, own = max((run.handover or 0 for run in runs), default=0), named(runs, name)
     identity, columns = catalog.identity(db, layout.table), recorded_by(layout.kind, source)
     writer = _writer(layout, runs)
@@ -183,6 +192,8 @@ def history_of(
             )
             remedy = f"For another recipient, give a new {option('name')}. {start_over()}"
             raise PpumError(cause, remedy, "earlier_release")
+    if not repeats:
+        return replace(history, lineage=tuple(lineage))
     _require_no_stray_edits(db, layout, lineage, beneath)
     _require_same_foreign_edits(db, lineage, foreign)
     # A release holds the edits that its run knew of, and its positions may be renumbered.

@@ -125,6 +125,7 @@ class Options:
         False, SWITCH, "Also hide the high patterns that contain a sensitive one."
     )
     fresh: bool = declared(False, SWITCH, "Start over, ignoring the releases already handed over.")
+    only_new: bool = declared(False, SWITCH, "Read and release only the baskets not yet handed over.")
     budget: Budget = Budget()
     client: Any = None
 
@@ -186,9 +187,9 @@ class Options:
 
     def _require_consistency(self) -> None:
         kind = self.kind
-        for one, other in (("min_utility", "min_support"), ("into", "in_place")):
-            if getattr(self, one) is not None and getattr(self, other) not in (None, False):
-                code = "bad_argument" if one == "into" else "bad_threshold"
+        for one, other in (("min_utility", "min_support"), ("into", "in_place"), ("only_new", "in_place")):
+            if all(getattr(self, name) is not getattr(Options, name) for name in (one, other)):
+                code = "bad_argument" if other == "in_place" else "bad_threshold"
                 raise PpumError(
                     f"Both {option(one)} and {option(other)} are given.", "Give one of them.", code
                 )

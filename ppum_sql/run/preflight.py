@@ -13,6 +13,7 @@ from ppum_sql.model.findings import Findings
 from ppum_sql.model.source import Nested, Rule
 from ppum_sql.records.runs import Run, all_runs, default_release, on_source
 from ppum_sql.release.derived import Deriver, check_formulas
+from ppum_sql.release.handovers.baskets import only_new
 from ppum_sql.release.handovers.lasting import as_texts, check_lasting, known_patterns, lasting_secrets
 from ppum_sql.release.handovers.strata import Strata, strata_of
 from ppum_sql.release.hazards import find_hazards, find_obstacles, guarded, selected_row_ids
@@ -177,6 +178,13 @@ def preflight(
         return None
     if writes and not findings.errors:
         layout = _held(db, layout, options.in_place, scope)
+    history = History(0)
+    with findings.catching():
+        source = pinned(options.table, layout)
+        history = history_of(db, layout, source, runs, options.name, options.fresh, not options.only_new)
+        if options.only_new and history.lineage:
+            layout = only_new(db, layout, history.lineage)
+            layout = _held(db, layout, False, scope) if writes else layout
 
     watched, errors = scope.enter_context(steady(db)), len(findings.errors)
     items = survey(db, layout, findings)
@@ -186,9 +194,6 @@ def preflight(
     whole = guard(db, items, options.in_place, options.cover > 0, findings) or options.groups is not None
     check_related_rows(db, layout.join, layout.origin(db), layout.where, findings)
     check_formulas(deriver := Deriver(db, layout), findings)
-    history = History(0)
-    with findings.catching():
-        history = history_of(db, layout, pinned(options.table, layout), runs, options.name, options.fresh)
     note_positions(db, layout, runs, history.lineage, findings)
     with findings.catching():
         by_month = bool(options.cover or history.lineage)  # else the hiding is minimal, as in the paper

@@ -48,6 +48,9 @@ class Layout:
     is_valued: bool = False  # the per-row profit is that of the whole line, whatever its quantity
     extra: tuple[Sql, ...] = ()  # further entries of the select list
     substitute: Sql | None = None  # a query that stands in for the table's rows
+    selected: Sql | None = (
+        None  # a query for the table's rows that are considered at all, under its own names
+    )
     links: tuple[Link, ...] = ()
     reach: Reach = frozenset()  # the columns that `where`, `editable`, `profit` and their like read
     formulas: tuple[Formula, ...] = ()  # for columns of `keep`, each after those that it reads
@@ -101,7 +104,7 @@ class Layout:
 
     def origin(self, db: Backend) -> Sql:
         """For a FROM clause: the table, joined to what its expressions read."""
-        return self.join.sql(db, self.reach)
+        return self.join.sql(db, self.reach, self.selected)
 
     def rows(self, db: Backend) -> Sql:
         """The rows that pass `where`, under our aliases, with `counted` and `editable`."""
@@ -129,4 +132,5 @@ class Layout:
         profit = None if self.withholds_profit else self.profit
         changes: dict[str, Any] = {"where": TRUE, "editable": TRUE, "extra": (), "substitute": None}
         changes |= {"links": (), "reach": Reach(), "formulas": (), "line_number": None, "inputs": ()}
+        changes |= {"selected": None}
         return replace(self, table=table, profit=profit, withholds_profit=False, **changes)

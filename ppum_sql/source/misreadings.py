@@ -111,6 +111,9 @@ def check_rows(db: Backend, items: Items, findings: Findings) -> None:
             f"None of the {items.table_rows:,} rows counts, so they would be released without being searched."
         )
         findings.add("error", "nothing_counts", message, "Check the key, item and quantity columns.")
+    elif not counted and layout.selected:
+        message = "Every basket has been handed over, so there is nothing to release."
+        findings.add("error", "nothing_new", message, "Sanitize again once some are new.")
     elif not counted:
         message = f"No row of {str(layout.table)!r} is selected."
         findings.add("warning", "no_rows", message, f"Check the table, and {option('where')}.")

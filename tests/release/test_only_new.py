@@ -1,4 +1,4 @@
-"""`only_new` exports just the baskets that no earlier run handed over."""
+"""`only_new` sanitizes or exports just the baskets that no earlier run handed over."""
 
 from collections import Counter
 
@@ -82,3 +82,45 @@ def test_changed_new_baskets_do_not_leave(db, change):
     with pytest.raises(ppum_sql.HidingError, match="no longer holds"):
         ppum_sql.export(db.conn, "new.csv", only_new=True)
     assert [run.handed_over for run in ppum_sql.runs(db.conn)] == [True, False]
+
+
+def test_a_run_reads_and_releases_only_the_new_baskets(db):
+    sell(db, [])
+    db.run("CREATE TABLE orders AS SELECT n AS tid, 0 AS units FROM generate_series(1000, 3999) AS s (n)")
+    orders = Related("orders", derive={"units": "sum(qty)"})
+    source, stack = Source(keep="sold_on", baskets=orders, where="transactions.item <> 'L'"), []
+    for number in (1, 2, 3):
+        db.insert("transactions", month(number, AB=0.3))
+        result = ppum_sql.sanitize(db.conn, [AB], "8%", source=source, only_new=True, **QUICK)
+        assert {edit.tid // 1000 for edit in result.edits} == {number}
+        ppum_sql.export(db.conn, f"{number}/", only_new=number == 2)
+        rows = read(f"{number}/transactions_sanitized.parquet")
+        assert {row[0] for row in rows} == {tid for tid, _ in read(f"{number}/orders_sanitized.parquet")}
+        assert {row[0] // 1000 for row in rows} == {number}
+        assert 3 < percent(baskets(rows), AB) < 8
+        assert ppum_sql.verify(db.conn, file=str(number))
+        stack += rows
+    with pytest.raises(ppum_sql.PpumError, match="nothing to release"):
+        ppum_sql.sanitize(db.conn, [AB], "8%", source=source, only_new=True, **QUICK)
+    ppum_sql.sanitize(db.conn, [AB], "8%", source=source, **QUICK)
+    ppum_sql.export(db.conn, "all/")
+    assert read("all/transactions_sanitized.parquet") == stack
+
+
+def test_the_new_baskets_of_a_renamed_table_stay_under_an_amount_with_the_old(db):
+    sell(db, month(1, AB=0.3))
+    ppum_sql.sanitize(db.conn, [AB], min_support=40, only_new=True, **QUICK)
+    first = read(ppum_sql.export(db.conn, "1.parquet").path)
+    db.insert("transactions", month(2, AB=0.3))
+    db.run("ALTER TABLE transactions RENAME TO sales")
+    options = {"min_support": 40, "source": Source("sales"), "only_new": True, **QUICK}
+    assert not [f for f in ppum_sql.check(db.conn, [AB], **options) if f.severity == "error"]
+    run_id = ppum_sql.sanitize(db.conn, [AB], **options).run_id
+    second = read(ppum_sql.export(db.conn, "2.parquet", run_id=run_id).path)
+    assert {row[0] // 1000 for row in second} == {2}
+    assert support(baskets(first + second), AB) < 40
+
+
+def test_only_new_is_refused_in_place(duck):
+    with pytest.raises(ppum_sql.PpumError, match="Both `only_new` and `in_place`"):
+        ppum_sql.sanitize(duck.conn, [AB], "8%", only_new=True, in_place=True)

@@ -46,6 +46,25 @@ def not_handed(db: Backend, layout: Layout, runs: Iterable[Run]) -> Layout:
     )
 
 
+def only_new(db: Backend, layout: Layout, runs: Iterable[Run]) -> Layout:
+    """As `not_handed`, but from a copy of those baskets, so that no later step reads the others."""
+    keys = [key.called("") for key in layout.keys]
+    same = (
+        fill("{own} = {handed}", own=c.of("t"), handed=key.of("f"))
+        for c, key in zip(keys, layout.keys, strict=True)
+    )
+    query = db.sql(
+        "history.new_rows",
+        table=layout.table.sql,
+        has_keys=not_null(keys, "t"),
+        frozen=handed_baskets(db, layout, runs),
+        same_basket=joined(same, " AND "),
+    )
+    return replace(
+        layout, substitute=None, selected=db.sql("tables.select", columns=trusted("*"), table=db.kept(query))
+    )
+
+
 def first_left_with(db: Backend, run: Run, layout: Layout) -> Layout:
     """The layout over the baskets that no handover before the run's own had."""
     handed, same = handed_baskets(db, layout, [run]), equal(layout.keys, "r", "f")

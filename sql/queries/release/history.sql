@@ -32,6 +32,9 @@ SELECT r.* FROM ({rows}) AS r WHERE EXISTS (SELECT 1 FROM ({frozen}) AS f WHERE 
 -- name: not_among
 SELECT r.* FROM ({rows}) AS r WHERE NOT EXISTS (SELECT 1 FROM ({frozen}) AS f WHERE {same_basket});
 
+-- name: new_rows
+SELECT t.* FROM {table} AS t WHERE {has_keys} AND NOT EXISTS (SELECT 1 FROM ({frozen}) AS f WHERE {same_basket});
+
 -- name: edited_among
 SELECT count(*) FROM ppum.edits AS e JOIN ppum.handed_baskets AS h ON h.basket = e.basket
 WHERE e.run_id = {run_id} AND h.run_id IN (SELECT run_id FROM {runs} AS runs);
