@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ppum_sql.api.connecting import connecting
 from ppum_sql.api.verify import changed_release
 from ppum_sql.backends import Access, backend_for, restarting
 from ppum_sql.model.audit import Audit
@@ -12,6 +13,7 @@ from ppum_sql.release.rows import is_intact
 from ppum_sql.run.audit import audit_of
 
 
+@connecting("read")
 @restarting
 def audit(conn: object, run_id: int | None = None, *, name: str | None = None) -> Audit:
     """Say whether each secret of a run, by default the latest, stands out among its look-alikes in the release.

@@ -11,14 +11,17 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from ppum_sql.api.connecting import connecting
 from ppum_sql.api.verify import HANDOVERS, changed_release, copy_release, handover_of
 from ppum_sql.auditing.conclusion import GUESSABLE
 from ppum_sql.backends import Access, Backend, backend_for, restarting
+from ppum_sql.backends.connect import Private
 from ppum_sql.backends.scratch import scratch
 from ppum_sql.errors import HidingError, PpumError, option, some
 from ppum_sql.formats.detect import blaming, named_format, unpacked
 from ppum_sql.formats.files import AnyPath, as_path, compress, drafted, sha256_of, suffix
 from ppum_sql.formats.folder import FOLDERS, MANIFEST, drafted_folder, is_folder, other_files, require_room
+from ppum_sql.model.audit import Audit
 from ppum_sql.model.declared import SWITCH
 from ppum_sql.model.findings import Finding, Findings
 from ppum_sql.model.result import Status, exposed_among
@@ -90,7 +93,7 @@ def _destination(to: AnyPath, format: str | None, overwrite: bool) -> _Destinati
     )
 
 
-def _accepted(given: object) -> list[str]:
+def accepted_codes(given: object) -> list[str]:
     codes = list(given) if isinstance(given, list | tuple | set | frozenset) else [given]
     if unknown := [code for code in codes if code not in _ACCEPTABLE]:
         cause = f"{option('accept')} names {unknown[0]!r}, which is no refusal that can be accepted."
@@ -98,8 +101,8 @@ def _accepted(given: object) -> list[str]:
     return [code for code in _ACCEPTABLE if code in codes]
 
 
-def _require_unguessable(db: Backend, run: Run, accepted: list[str], findings: Findings) -> None:
-    for finding in warnings(audit_of(db, run).audit, run.cover):
+def require_unguessable(audit: Audit, cover: int, accepted: list[str], findings: Findings) -> None:
+    for finding in warnings(audit, cover):
         if finding.code != GUESSABLE:
             findings.append(finding)
         elif GUESSABLE in accepted:
@@ -135,7 +138,7 @@ def _write(
     if release.related and not kind.holds_related:
         cause = f"The release has {len(release.related) + 1} tables, and a {format} file holds one."
         raise PpumError(cause, "Export to a folder, such as outbox/, or to a .duckdb file.", "several_tables")
-    _require_unguessable(db, run, accepted, findings)
+    require_unguessable(audit_of(db, run).audit, run.cover, accepted, findings)
     keep_row_profits(db, run)
     with scratch() as work:
         handover = handover_of(kind, work, secrets_of(db, run, only_new=only_new), run, findings)
@@ -174,6 +177,10 @@ def _write(
             "No basket is new, so the export is empty.",
             "Sanitize again once some are.",
         )
+    if isinstance(db.origin, Private):
+        message = "The handover is recorded only in memory, so a later release of these baskets could show the edits."
+        remedy = "If there will be one, pass a database as the connection, and the frames in the source."
+        findings.add("warning", "history_not_kept", message, remedy)
     if db.nested:
         message = "The handover is recorded in your open transaction."
         findings.add(
@@ -193,6 +200,7 @@ def _write(
     )
 
 
+@connecting("write")
 @restarting
 def export(
     conn: object,
@@ -220,7 +228,7 @@ def export(
     A release in which `audit` finds a secret guessable is refused, unless `accept` has "guessable" or the run
     asked for no cover.
     """
-    db, path, accepted = backend_for(conn), as_path(to), _accepted(accept)
+    db, path, accepted = backend_for(conn), as_path(to), accepted_codes(accept)
     with db.transaction(Access.READ):
         require_not_database(db, path)
     SWITCH.checked(only_new, option("only_new"))

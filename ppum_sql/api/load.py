@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
+from ppum_sql.api.connecting import connecting
 from ppum_sql.backends import Access, Backend, backend_for
 from ppum_sql.backends.scratch import scratch
 from ppum_sql.backends.text import Sql
@@ -76,6 +77,7 @@ def _append(db: Backend, table: Relation, work: Backend, rows: Sql) -> int:
     return append_rows(db, table.sql, targets, work, rows)
 
 
+@connecting("create")
 def load(
     conn: object,
     path: AnyPath,

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
+from ppum_sql.api.connecting import connecting
 from ppum_sql.api.patterns import Patterns
 from ppum_sql.model.budget import Budget
 from ppum_sql.model.kind import Shape
@@ -14,6 +15,7 @@ from ppum_sql.run.finding import Wanted, find
 from ppum_sql.run.options import Options
 
 
+@connecting("read")
 def mine(
     conn: object,
     min_utility: Amount | None = None,
@@ -39,6 +41,7 @@ def mine(
     return Patterns(*find(conn, replace(options, max_length=max_length), Shape.SET, wanted))
 
 
+@connecting("read")
 def mine_sequences(
     conn: object,
     min_support: Amount | None = None,

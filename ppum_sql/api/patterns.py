@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ppum_sql.backends import Access, Backend
+from ppum_sql.backends.connect import opened
 from ppum_sql.model.arrays import Floats, PatternSet
 from ppum_sql.model.kind import Measure, Shape
 from ppum_sql.model.result import Number, unscaled
@@ -49,7 +50,7 @@ class Patterns:
         labels: list[str] | None,
         lifts: Callable[[PatternSet], Floats] | None,
     ) -> None:
-        self._db = db
+        self._origin = db.origin
         self._items = items
         self._found = found
         self._labels = labels
@@ -133,5 +134,5 @@ class Patterns:
 
         Replaces only a table that this method wrote. The table can be passed as `sensitive`.
         """
-        with self._db.transaction(Access.WRITE):
-            write_patterns(self._db, name, self._items, self._ranked)
+        with opened(self._origin, "write") as db, db.transaction(Access.WRITE):
+            write_patterns(db, name, self._items, self._ranked)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from ppum_sql.api.connecting import connecting
 from ppum_sql.api.verify import successor, verify_table
 from ppum_sql.auditing.conclusion import GUESSABLE
 from ppum_sql.backends import Access, backend_for, restarting
@@ -28,6 +29,7 @@ class Reported:
     findings: list[Finding]
 
 
+@connecting("read")
 @restarting
 def report(
     conn: object, to: AnyPath, *, overwrite: bool = False, name: str | None = None, run_id: int | None = None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ppum_sql.api.connecting import connecting
 from ppum_sql.backends import Access, backend_for
 from ppum_sql.errors import PpumError
 from ppum_sql.records import schema
@@ -9,6 +10,7 @@ from ppum_sql.records.runs import Run, all_runs, chosen_by, forget, get_run, num
 from ppum_sql.release.in_place import drop_journal, undo_edits
 
 
+@connecting("read")
 def runs(conn: object, *, name: str | None = None) -> list[Run]:
     """Every run recorded in the database, or those of one name, oldest first."""
     db = backend_for(conn)
@@ -16,6 +18,7 @@ def runs(conn: object, *, name: str | None = None) -> list[Run]:
         return chosen_by(all_runs(db), name)
 
 
+@connecting("write")
 def undo(conn: object, run_id: int | None = None) -> Run:
     """Restore every row that a run in place changed; by default, the latest such run.
 
@@ -43,6 +46,7 @@ def undo(conn: object, run_id: int | None = None) -> Run:
         return numbered(all_runs(db), run.run_id)
 
 
+@connecting("write")
 def purge(conn: object, run_id: int) -> Run:
     """Drop a run's journal, sensitive patterns and edits for good. Its release stays."""
     db = backend_for(conn)

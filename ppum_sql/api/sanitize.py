@@ -2,16 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from functools import wraps
 from inspect import signature
-from typing import Concatenate, ParamSpec, TypeVar, cast
+from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeVar, cast
 
+from ppum_sql.api.connecting import Frames, reading
+from ppum_sql.backends.connect import Mode
 from ppum_sql.model.findings import Finding
 from ppum_sql.model.kind import Shape
 from ppum_sql.model.result import Result
 from ppum_sql.run import story
 from ppum_sql.run.options import Options, SequenceOptions
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -35,6 +42,30 @@ def _taking(
     return decorate
 
 
+@dataclass(frozen=True)
+class _Call:
+    """What a result needs to find its rows again."""
+
+    origin: object
+    ended_at: datetime
+    options: Options
+    frames: Frames
+
+    def to_arrow(self, result: Result, related: str | None, accept: Sequence[str]) -> pa.Table:
+        from ppum_sql.api.arrow import to_arrow  # imports the file formats
+
+        return to_arrow(self.origin, result, self.options, self.frames, related, accept)
+
+
+def _sanitized(conn: object, given: Options, shape: Shape) -> Result:
+    mode: Mode = "read" if given.dry_run is True else "write"
+    with reading(conn, mode, vars(given), shape) as (db, changed, frames):
+        options = story.complete(replace(given, **changed), shape)
+        result = story.sanitize(db, options)
+    now = datetime.now(UTC).replace(tzinfo=None)
+    return result.made_by(_Call(db.origin, now, options, frames if options.dry_run else Frames()))
+
+
 @_taking(Options)
 def sanitize(conn: object, options: Options) -> Result:
     """Edit rows until no sensitive itemset reaches `min_utility`, losing as few other itemsets as possible.
@@ -51,7 +82,7 @@ def sanitize(conn: object, options: Options) -> Result:
     that name's handovers stay hidden until `reveal` lists them, and `fresh` ignores those handovers.
     `only_new` leaves out the baskets that they had.
     """
-    return story.sanitize(conn, options, Shape.SET)
+    return _sanitized(conn, options, Shape.SET)
 
 
 @_taking(SequenceOptions)
@@ -60,7 +91,7 @@ def sanitize_sequences(conn: object, options: Options) -> Result:
 
     A sequence is a list of elements, as in `[("a",), ("b", "c")]`. The options are those of `sanitize`.
     """
-    return story.sanitize(conn, options, Shape.SEQUENCE)
+    return _sanitized(conn, options, Shape.SEQUENCE)
 
 
 @_taking(Options)
@@ -71,4 +102,5 @@ def check(conn: object, options: Options) -> list[Finding]:
     where there is a table `events`. Where rows are fixed or moved, or patterns are protected, only a plan can
     tell whether the secrets can be hidden, so it makes one.
     """
-    return story.check(conn, options)
+    with reading(conn, "read", vars(options)) as (db, changed, _):
+        return story.check(db, replace(options, **changed))

@@ -7,6 +7,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
+from ppum_sql.api.connecting import connecting
 from ppum_sql.backends import Access, Backend, backend_for, restarting
 from ppum_sql.backends.scratch import scratch
 from ppum_sql.backends.text import ident
@@ -194,6 +195,7 @@ def _verify_file(db: Backend, run_id: int | None, name: str | None, path: Path) 
     return _verdict(run, str(path), intact, found, findings)
 
 
+@connecting("read")
 @restarting
 def verify(
     conn: object,

@@ -35,6 +35,7 @@ class Access(Enum):
     """What a transaction is for."""
 
     READ = auto()  # one snapshot; nothing is kept
+    TEMP = auto()  # as READ, but it makes or drops temporary tables that outlast it
     WRITE = auto()  # one snapshot; one writing transaction of this package at a time
     EDIT = auto()  # as WRITE, but it sees all that was committed before it locks a user's table
 
@@ -61,6 +62,7 @@ class Backend(ABC):
         self.nested = False  # the caller has a transaction open, so nothing is committed here
         self.stable = True  # every statement sees the same snapshot
         self.has_temp = True  # temporary tables can be created
+        self.origin: object = None  # what `connect.opened` takes to reach this database again
         self._temps: list[Sql] = []
 
     def sql(self, statement: str, /, **fragments: object) -> Sql:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from typing import TYPE_CHECKING, ClassVar, TypeGuard
 
@@ -21,12 +21,13 @@ from ppum_sql.backends.base import (
     commit_unknown,
     refusal,
 )
-from ppum_sql.backends.text import Sql, fill, ident, joined, trusted
+from ppum_sql.backends.text import Sql, fill, ident, joined, templates, trusted
 from ppum_sql.errors import PpumError
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
+IS_BEFORE_2 = duckdb.__version__.startswith("1.")
 _TYPES = {"bool": "BOOLEAN", "int32": "INTEGER", "int64": "BIGINT", "object": "TEXT", "str": "TEXT"}
 
 
@@ -57,14 +58,20 @@ class Duck(Backend):
     types_to_scratch = types_from_scratch
     closer_types: ClassVar = {"u?hugeint": "DECIMAL(38,0)"}  # Parquet would hold it as a float
 
-    def __init__(self, conn: duckdb.DuckDBPyConnection) -> None:
+    def __init__(self, conn: duckdb.DuckDBPyConnection, roll_back: Callable[[], None] | None = None) -> None:
+        """`roll_back` ends the caller's transaction so that its owner knows. Only with it may a call write there."""
         super().__init__()
         self.conn: duckdb.DuckDBPyConnection = conn
+        self._roll_back = roll_back
         self._staged: list[str] = []
 
     @staticmethod
     def accepts(conn: object) -> TypeGuard[duckdb.DuckDBPyConnection]:
         return isinstance(conn, duckdb.DuckDBPyConnection)
+
+    def sql(self, statement: str, /, **fragments: object) -> Sql:
+        older = IS_BEFORE_2 and templates(self.engine, "before_2").get(statement.replace(".", "_"))
+        return fill(older, **fragments) if older else super().sql(statement, **fragments)
 
     def fold(self, name: str) -> str:
         return name.encode().lower().decode()  # ASCII letters only
@@ -77,7 +84,8 @@ class Duck(Backend):
     def _transaction(self, access: Access) -> Iterator[None]:
         probe = self.sql("session.transaction_id")
         self.nested = self.one(probe) == self.one(probe)
-        if self.nested and access is not Access.READ:
+        joins = self.nested and access in (Access.WRITE, Access.EDIT)
+        if joins and not self._roll_back:
             raise PpumError(
                 "The DuckDB connection has an open transaction, and DuckDB has no savepoints to protect it.",
                 "Commit or roll back first.",
@@ -96,7 +104,11 @@ class Duck(Backend):
                     except duckdb.FatalException as error:  # as when the checkpoint after it fails
                         raise commit_unknown(str(error)) from error
         except BaseException as error:
-            if self.nested and isinstance(error, PpumError) and not self._answers(probe):
+            if joins and self._roll_back:
+                self._roll_back()
+                if isinstance(error, PpumError):
+                    error.remedy += " DuckDB has no savepoints, so your whole transaction was rolled back."
+            elif self.nested and isinstance(error, PpumError) and not self._answers(probe):
                 error.remedy = "DuckDB has aborted your open transaction: roll it back and repeat its work."
             with suppress(duckdb.Error, PpumError):
                 if self.nested:
@@ -147,7 +159,7 @@ class Duck(Backend):
         text, values = query.render()
         with translated():
             try:
-                with self.conn.sql(text, params=values).to_arrow_reader(BLOCK_ROWS) as reader:
+                with self.conn.sql(text, params=values).arrow(BLOCK_ROWS) as reader:
                     yield from reader
             except OSError as error:  # how Arrow reports an engine's error in mid-stream
                 raise refusal(str(error)) from error
@@ -189,10 +201,17 @@ class Duck(Backend):
             return
         contents = self.sql("session.contents", table=table, columns=joined(columns))
         before = self.one(contents)
+
+        def is_as_committed() -> bool:
+            with translated(), self.conn.cursor() as outside, suppress(duckdb.CatalogException):
+                return outside.execute(*contents.render()).fetchall() == [before]
+            return False
+
+        if self.nested and not is_as_committed():
+            cause = "The open transaction sees other rows than are committed, so another writer could go unnoticed."
+            raise PpumError(cause, "Commit before editing in place.", "open_transaction")
         yield
-        with translated(), self.conn.cursor() as outside:
-            committed = Duck(outside).one(contents)
-        if committed != before:
+        if not is_as_committed():
             raise PpumError(
                 "Another connection changed the table during the run.",
                 "Nothing was changed. Stop other writers and try again.",

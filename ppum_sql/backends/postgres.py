@@ -223,7 +223,7 @@ class Postgres(Backend):
                 "Commit first, or use READ COMMITTED, before editing in place.",
                 "open_transaction",
             )
-        if access is Access.READ:
+        if access in (Access.READ, Access.TEMP):
             return True
         if self.nested:
             self.all(self.sql("session.wait_for_turn"))

@@ -11,10 +11,9 @@ from tempfile import TemporaryDirectory
 import duckdb
 import pyarrow as pa
 
-from ppum_sql.backends import Backend
 from ppum_sql.backends.base import Row
-from ppum_sql.backends.duck import Duck
-from ppum_sql.backends.text import Sql
+from ppum_sql.backends.duck import Duck, translated
+from ppum_sql.backends.text import Sql, ident, trusted
 from ppum_sql.cores import cores
 from ppum_sql.errors import PpumError
 
@@ -42,7 +41,7 @@ def blaming_tmpdir() -> Iterator[None]:
         raise _no_room(error.errno) from error
 
 
-class _Scratch(Duck):
+class Scratch(Duck):
     """It reports a full disk as Python does, by `OSError`, unless that disk is the one that it spills to."""
 
     spill: str
@@ -68,15 +67,27 @@ class _Scratch(Duck):
         with self._room():
             yield from super().batches(query)
 
+    def rows_of(self, table: pa.Table) -> Sql:
+        """A query for an Arrow table's rows, valid until the next call."""
+        with translated():
+            self.conn.register("ppum_frame", table)
+        return self.sql("tables.select", columns=trusted("*"), table=ident("ppum_frame"))
+
+    def to_arrow(self, table: Sql) -> pa.Table:
+        """A table's rows in their order."""
+        query, _ = self.sql("tables.select", columns=trusted("*"), table=table).render()
+        with self._room(), translated():
+            return self.conn.sql(query).to_arrow_table()
+
 
 @contextmanager
-def scratch() -> Iterator[Backend]:
+def scratch() -> Iterator[Scratch]:
     """An empty database that needs no transaction and is gone after the block."""
     with ExitStack() as stack:
         with blaming_tmpdir():
             spill = stack.enter_context(TemporaryDirectory(prefix="ppum-"))
         conn = stack.enter_context(duckdb.connect())
-        db = _Scratch(conn)
+        db = Scratch(conn)
         db.spill = spill
         settings = {
             "temp_directory": spill,

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 OK, FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
 _OTHER_FLAGS = {
+    "conn": "--db",
     "sensitive": "--hide",
     "profits=None": "--row-profits",
     "client": "--scheduler",

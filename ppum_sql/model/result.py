@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from decimal import Decimal
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
+from ppum_sql.errors import PpumError
 from ppum_sql.model.audit import Audit
 from ppum_sql.model.findings import Finding
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 Number = int | Decimal
 
@@ -60,9 +65,26 @@ def exposed_among(found: Iterable[Status]) -> list[str]:
     return [status.pattern for status in found if not (status.hidden or isinstance(status, AlreadyOut))]
 
 
+class Maker(Protocol):
+    """The call that gave a result."""
+
+    @property
+    def origin(self) -> object:
+        """What reaches its database again."""
+
+    @property
+    def ended_at(self) -> datetime:
+        """In UTC, as the time of a run is."""
+
+    def to_arrow(self, result: Result, related: str | None, accept: Sequence[str]) -> pa.Table: ...
+
+
 @dataclass(frozen=True)
 class Result:
-    """The outcome of a run. A dry run has no `run_id`, and `table` is where it would have written."""
+    """The outcome of a run. A dry run has no `run_id`, and `table` is where it would have written.
+
+    It can be passed to `audit`, `export`, `report` and the other functions in the place of a connection.
+    """
 
     run_id: int | None
     table: str
@@ -86,6 +108,30 @@ class Result:
     def gap(self) -> int:
         """The most patterns that a better plan could still save."""
         return self.lost - self.lower_bound
+
+    def made_by(self, maker: Maker) -> Result:
+        """The maker is no field, so that a result's `repr`, `asdict` and pickle hold no connection or password."""
+        vars(self)["_maker"] = maker
+        return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_maker"}
+
+    @property
+    def maker(self) -> Maker:
+        if "_maker" not in vars(self):
+            cause = "This copy of a result does not know its database."
+            raise PpumError(cause, "Use the original, or pass the connection and the run.", "bad_connection")
+        maker: Maker = vars(self)["_maker"]
+        return maker
+
+    def to_arrow(self, related: str | None = None, *, accept: Sequence[str] = ()) -> pa.Table:
+        """The release's lines, or its `related` "baskets" or "items", with the columns and row order of an export.
+
+        It is refused where an export would be, and `accept` is that of `export`. No handover is recorded.
+        A dry run is made again to get its rows.
+        """
+        return self.maker.to_arrow(self, related, accept)
 
     def __str__(self) -> str:
         state = "committed" if self.committed else "not yet committed"

@@ -15,6 +15,9 @@ from ppum_sql.model.threshold import Amount
 TableName = str | tuple[str, ...]
 """A name as it is, a dotted and quoted name as in SQL, or the parts (schema, table)."""
 
+Rows = TableName | Any
+"""A table by its name, or a pandas, polars or Arrow table."""
+
 Names = str | Sequence[str]
 
 
@@ -54,7 +57,7 @@ class Related:
     aggregates run over the row's released lines.
     """
 
-    table: TableName = field(
+    table: Rows = field(
         metadata={"declaration": Declaration(TABLE, "The table with a row for each of the {}.")}
     )
     _: KW_ONLY
@@ -103,11 +106,11 @@ class Source(_Columns):
     """
 
     shape: ClassVar[Shape] = Shape.SET
-    transactions: TableName = declared("transactions", TABLE)
+    transactions: Rows = declared("transactions", TABLE)
     _: KW_ONLY
     tid: Names = declared("tid", COLUMNS, "The basket key; repeatable. Default: tid.")
     qty: str | None = declared("qty", _QTY, "The quantity. Default: qty, and none for sequences.")
-    profits: TableName | None = declared(
+    profits: Rows | None = declared(
         "profits", _PROFITS, "The table of profits. Default: profits, and none for sequences."
     )
 
@@ -121,12 +124,12 @@ class SequenceSource(_Columns):
     """
 
     shape: ClassVar[Shape] = Shape.SEQUENCE
-    events: TableName = declared("events", TABLE, "For sequences: the table of events. Default: events.")
+    events: Rows = declared("events", TABLE, "For sequences: the table of events. Default: events.")
     _: KW_ONLY
     sid: Names = declared("sid", COLUMNS, "The sequence key; repeatable. Default: sid.")
     pos: str = declared("pos", COLUMN, "What orders a sequence's events. Default: pos.")
     qty: str | None = None
-    profits: TableName | None = None
+    profits: Rows | None = None
 
 
 AnySource = Source | SequenceSource

@@ -243,17 +243,12 @@ def exports_holding(db: Backend, layout: Layout, history: History, baskets: Sql)
     )
 
 
-def hand_over(db: Backend, run: Run) -> None:
-    """Record that a run's rows leave the building, unless others of the same baskets have left unknown to it."""
-    schema.prepare(db)
-    if run.handed_over:
-        return
+def require_no_rival(db: Backend, run: Run) -> list[Run]:
+    """Refuse a run if others of its baskets have left unknown to it. Returns the runs of its history."""
     runs = all_runs(db)
     own, layout = named(runs, run.name), released(db, run).layout
     same = same_baskets(db, layout, own, [run.source_identity])
     mine = _sharing(own, same, recorded_by(run.kind, run.source))
-    # Edits that the source itself held when this run read it leave with it.
-    beneath = [r for r in mine if r.run_id in run.beneath]
     exported = {r.handover: r for r in mine if (r.handover or 0) > run.known_handover}
     rivals = [r for r in exported.values() if r.release_digest != run.release_digest]
     if rivals and (
@@ -266,9 +261,23 @@ def hand_over(db: Backend, run: Run) -> None:
             "Sanitize again, and export that run.",
             "earlier_release",
         )
-    handover = 1 + max(r.handover or 0 for r in runs)
     if rivals and not run.threshold_is_share:
-        require_room(db, _lineage(mine), replace(run, handover=handover))
+        require_room(db, _lineage(mine), replace(run, handover=_next_handover(runs)))
+    return mine
+
+
+def _next_handover(runs: list[Run]) -> int:
+    return 1 + max(run.handover or 0 for run in runs)
+
+
+def hand_over(db: Backend, run: Run) -> None:
+    """Record that a run's rows leave the building."""
+    schema.prepare(db)
+    if run.handed_over:
+        return
+    mine, layout, handover = require_no_rival(db, run), released(db, run).layout, _next_handover(all_runs(db))
+    # Edits that the source itself held when this run read it leave with it.
+    beneath = [r for r in mine if r.run_id in run.beneath]
     earlier = [] if run.fresh else _lineage(mine)
     leaving = run_ids(db, [run, *(r for r in beneath if not r.handed_over)])
     db.execute(

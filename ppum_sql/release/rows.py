@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ppum_sql.backends import Backend
 from ppum_sql.backends.text import Sql, joined, trusted
@@ -13,6 +13,7 @@ from ppum_sql.model.findings import Finding, Findings
 from ppum_sql.records.digests import digest_of
 from ppum_sql.records.outputs import Mark, write_table
 from ppum_sql.records.runs import Run
+from ppum_sql.release.derived import Deriver
 from ppum_sql.release.related import changed_tables, in_key_order, stored_links
 from ppum_sql.source import catalog
 from ppum_sql.source.catalog import Relation
@@ -110,6 +111,16 @@ def released(db: Backend, run: Run, only: Callable[[Layout], Layout] | None = No
         for link in stored_links(db, run, whole)
     ]
     return Released(_sorted(db, layout, whole, run.in_place and _renumbers(run.findings)), layout, related)
+
+
+def as_released(deriver: Deriver, edited: Layout, findings: Findings) -> Released:
+    """The rows that a release of the edited lines would have, with nothing written."""
+    db, source = deriver.db, deriver.source
+    lines = deriver.lines(edited.rows(db))
+    related = [(link, in_key_order(db, link, deriver.related(link, lines))) for link in source.links]
+    return Released(
+        _sorted(db, replace(edited, substitute=lines), source, _renumbers(findings)), source, related
+    )
 
 
 def changed_table(db: Backend, run: Run) -> str | None:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 
-from ppum_sql.backends import Access, Backend, backend_for, restarting
+from ppum_sql.backends import Access, Backend, restarting
 from ppum_sql.errors import PpumError, option
 from ppum_sql.model.arrays import PatternSet
 from ppum_sql.model.findings import Finding, Findings
@@ -13,6 +14,7 @@ from ppum_sql.model.result import Result
 from ppum_sql.progress import stage
 from ppum_sql.records import schema
 from ppum_sql.records.audits import record_audit
+from ppum_sql.release.rows import Released, as_released
 from ppum_sql.run.audit import audit_edits, strengths_in
 from ppum_sql.run.confirm import confirm
 from ppum_sql.run.decide import chosen_secrets, decide
@@ -21,14 +23,16 @@ from ppum_sql.run.popularity import note_popular
 from ppum_sql.run.preflight import Job, note_secrets, preflight
 from ppum_sql.run.record import record, repeated, result_of
 from ppum_sql.run.write import previewed, write
+from ppum_sql.source.layout import Layout
 from ppum_sql.source.resolving import holds_sequences
 
 
-def _carry_out(db: Backend, job: Job, findings: Findings) -> Result:
+def _carry_out(db: Backend, job: Job, findings: Findings) -> tuple[Result, Layout]:
+    """The result, and the edited rows."""
     if job.writes:
         schema.prepare(db)
     if earlier := repeated(db, job, findings):
-        return earlier
+        return earlier, job.items.layout
     decision = decide(db, job, findings)
     before = strengths_in(db, job.items, job.items.layout, decision.search, decision.plan.sensitive)
     written = write(db, job, decision, findings) if job.writes else previewed(db, decision)
@@ -37,32 +41,48 @@ def _carry_out(db: Backend, job: Job, findings: Findings) -> Result:
     if job.writes:
         record(db, job, decision.edits, written, effects, findings)
         record_audit(db, job.run_id, audit.secrets, look_alikes)
-    return result_of(db, job, decision.edits, effects, audit, findings)
+    return result_of(db, job, decision.edits, effects, audit, findings), written.whole
 
 
-@restarting
-def _run(db: Backend, options: Options) -> Result:
+@contextmanager
+def _running(db: Backend, options: Options) -> Iterator[tuple[Job, Findings]]:
     access = Access.READ if options.dry_run else Access.EDIT if options.in_place else Access.WRITE
     with stage("Sanitizing"), db.transaction(access), ExitStack() as scope:
         findings = Findings()
         job = preflight(db, options, not options.dry_run, findings, scope)
         findings.raise_errors()
         assert job is not None
-        return _carry_out(db, job, findings)
+        yield job, findings
 
 
-def sanitize(conn: object, given: Options, shape: Shape) -> Result:
+@restarting
+def sanitize(db: Backend, options: Options) -> Result:
+    """`options` are `complete`."""
+    with _running(db, options) as (job, findings):
+        return _carry_out(db, job, findings)[0]
+
+
+@contextmanager
+def rehearsed(db: Backend, options: Options) -> Iterator[tuple[Result, Released]]:
+    """A dry run, whose rows can be read within the block."""
+    with _running(db, options) as (job, findings):
+        result, edited = _carry_out(db, job, findings)
+        yield result, as_released(job.deriver, edited, findings)
+
+
+def complete(given: Options, shape: Shape) -> Options:
+    """The options validated, and known to have all that a run needs."""
     findings = Findings()
     options = given.validated(findings, shape)
     findings.raise_errors()
     options.required_threshold()
     if options.sensitive is None:
         raise PpumError(f"{option('sensitive')} is None.", "Name the patterns to hide.", "bad_patterns")
-    return _run(backend_for(conn), options)
+    return options
 
 
-def check(conn: object, given: Options) -> list[Finding]:
-    db, findings = backend_for(conn), Findings()
+def check(db: Backend, given: Options) -> list[Finding]:
+    findings = Findings()
 
     @restarting
     def look(options: Options, so_far: int) -> None:

@@ -37,9 +37,9 @@ def described(duck: Backend, query: Sql) -> list[Column]:
     return [typed(*row) for row in duck.all(duck.sql("bulk.describe", query=query))]
 
 
-def create_table(db: Backend, table: Sql, columns: Sequence[Column]) -> None:
+def create_table(db: Backend, table: Sql, columns: Sequence[Column], temporary: bool = False) -> None:
     definitions = joined(fill("{name} {type}", name=ident(c.name), type=trusted(c.type)) for c in columns)
-    db.execute(db.sql("bulk.create", table=table, columns=definitions))
+    db.execute(db.sql("bulk.create_temp" if temporary else "bulk.create", table=table, columns=definitions))
 
 
 def _mapped(types: Mapping[str, str], column: Column) -> str:
@@ -126,7 +126,7 @@ def append_rows(db: Backend, table: Sql, targets: Sequence[Column], work: Backen
     return _copy_rows(db, table, work, rows, described(work, rows))
 
 
-def copy_in(db: Backend, table: Sql, work: Backend, rows: Sql) -> int:
+def copy_in(db: Backend, table: Sql, work: Backend, rows: Sql, temporary: bool = False) -> int:
     """Create a table from a scratch query, and count its rows."""
     columns = described(work, rows)
     made = [typed(column.name, _mapped(db.types_from_scratch, column)) for column in columns]
@@ -135,7 +135,7 @@ def copy_in(db: Backend, table: Sql, work: Backend, rows: Sql) -> int:
             raise PpumError(f"The database would cut the column name {column.name!r} short.", "Shorten it.")
         if column.base.endswith("_ns"):
             _fitted(work, rows, column, target)
-    create_table(db, table, made)
+    create_table(db, table, made, temporary)
     count = _copy_rows(db, table, work, rows, columns)
     db.analyze(table)
     return count

@@ -30,11 +30,16 @@ SELECT column_name, column_type, lower(column_type) FROM (DESCRIBE {table});
 
 -- name: columns
 -- Output: name, type, base type, whether it is generated, and whether unequal bytes may compare equal.
--- PostgreSQL adds the collation.
+-- PostgreSQL adds the collation. Before DuckDB 2.0, only a table's definition tells a formula from a default.
 SELECT c.column_name, c.column_type, lower(c.column_type),
        c.column_name IN (
-           SELECT column_name FROM duckdb_columns()
-           WHERE (database_name, schema_name, table_name) = ({database}, {schema}, {name}) AND is_generated
+           SELECT column_name FROM duckdb_columns() JOIN duckdb_tables() USING (database_name, schema_name, table_name)
+           WHERE (database_name, schema_name, table_name) = ({database}, {schema}, {name})
+             AND column_default IS NOT NULL AND regexp_matches(
+                 sql,
+                 '(\(|, )"?' || regexp_escape(replace(column_name, '"', '""')) || '"? (' || regexp_escape(data_type)
+                 || '|([^,(]|\([^()]*\))*) GENERATED ALWAYS AS\('
+             )
        ),
        current_setting('default_collation') <> '' OR NOT EXISTS (
            SELECT 1 FROM duckdb_tables()

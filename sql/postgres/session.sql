@@ -86,3 +86,10 @@ SELECT CAST(pg_current_snapshot() AS TEXT);
 
 -- name: fire_deferred
 SET CONSTRAINTS ALL IMMEDIATE;
+
+-- name: standpoint
+-- What decides which tables a session sees. This and the next statement go to the driver as they are.
+SELECT current_setting('role'), current_setting('search_path');
+
+-- name: take_standpoint
+SELECT set_config('role', %s, false), set_config('search_path', %s, false);

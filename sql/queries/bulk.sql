@@ -1,5 +1,8 @@
 -- Moving whole tables between a database and the scratch DuckDB in which files are handled.
 
+-- name: create_temp
+CREATE TEMPORARY TABLE {table} ({columns});
+
 -- name: create
 CREATE TABLE {table} ({columns});
 

@@ -124,7 +124,7 @@ def test_a_newer_schema_is_left_alone(shop):
 
 def test_connections_that_cannot_be_used(db):
     with pytest.raises(PpumError, match="not a supported connection"):
-        ppum_sql.mine("shop.duckdb", 1)
+        ppum_sql.mine(42, 1)
     db.conn.close()
     with pytest.raises(PpumError, match="closed"):
         ppum_sql.mine(db.conn, 1)
