@@ -14,7 +14,7 @@ from itertools import count
 import numpy as np
 
 from ppum_sql.errors import HidingError, option
-from ppum_sql.hiding.planner import Planner
+from ppum_sql.hiding.solving import Solving
 from ppum_sql.hiding.supersets import high_in
 from ppum_sql.hiding.thinning import Thinner
 from ppum_sql.model.arrays import Bools, Floats, Int64s, Lines, PatternSet, count_in
@@ -33,7 +33,7 @@ _EFFORT_SPLIT = 0.5  # n periods together search for n ** (1 - this) times as lo
 _FIRST_MARGIN = 2**-12  # later rounds aim this far under a threshold, and twice as far each time, so they end
 
 
-class PeriodPlanner(Planner):
+class PeriodPlanner(Solving):
     """For a goal that has periods."""
 
     def __init__(self, lines: Lines, goal: Goal, tuning: Tuning, miner: Miner) -> None:
@@ -198,7 +198,7 @@ class PeriodPlanner(Planner):
         )
         tuning = replace(self.tuning, effort=effort, seed=int(self.random.integers(2**31)))
         units = units.copy()
-        units[rows] = Planner(lines, part, tuning, self.miner).meet(ceilings)
+        units[rows] = Solving(lines, part, tuning, self.miner).meet(ceilings)
         others.utility[present] += self._figures(lines._replace(units=units[rows]), rivals) - within[present]
         stake -= np.minimum(np.abs(within), stake)
         return units
