@@ -5,6 +5,8 @@ from collections import Counter
 import duckdb
 import psycopg
 
+IS_DUCKDB_1 = duckdb.__version__.startswith("1.")
+
 
 class Database:
     """`conn` is in autocommit mode. `url` is a DuckDB file or a PostgreSQL connection string."""

@@ -21,7 +21,7 @@ from ppum_sql.backends.base import (
     commit_unknown,
     refusal,
 )
-from ppum_sql.backends.text import Sql, fill, ident, joined, templates, trusted
+from ppum_sql.backends.text import Sql, fill, ident, joined, trusted
 from ppum_sql.errors import PpumError
 
 if TYPE_CHECKING:
@@ -42,6 +42,13 @@ def translated() -> Iterator[None]:
         if str(error) == "Query interrupted":
             raise KeyboardInterrupt from error
         raise
+
+
+def _as_arrow(arrays: Arrays) -> pa.Table:
+    """DuckDB 1.x fails on a long array of objects that are mostly None."""
+    import pyarrow as pa
+
+    return pa.table({n: pa.array(a, pa.string() if a.dtype == object else None) for n, a in arrays.items()})
 
 
 class Duck(Backend):
@@ -70,8 +77,8 @@ class Duck(Backend):
         return isinstance(conn, duckdb.DuckDBPyConnection)
 
     def sql(self, statement: str, /, **fragments: object) -> Sql:
-        older = IS_BEFORE_2 and templates(self.engine, "before_2").get(statement.replace(".", "_"))
-        return fill(older, **fragments) if older else super().sql(statement, **fragments)
+        triggers = super().sql("session.no_triggers" if IS_BEFORE_2 else "session.triggers")
+        return super().sql(statement, triggers=triggers, **fragments)
 
     def fold(self, name: str) -> str:
         return name.encode().lower().decode()  # ASCII letters only
@@ -185,7 +192,7 @@ class Duck(Backend):
         }
         view = f"ppum_staged_{len(self._staged)}"
         with translated():
-            self.conn.register(view, arrays)
+            self.conn.register(view, _as_arrow(arrays) if IS_BEFORE_2 else arrays)
         self._staged.append(view)
         casts = joined(
             fill("CAST({name} AS {type}) AS {name}", name=ident(name), type=trusted(_TYPES[array.dtype.name]))

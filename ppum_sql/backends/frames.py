@@ -73,6 +73,19 @@ def _key(name: str, values: pa.ChunkedArray) -> pa.ChunkedArray:
     return numbers.cast(pa.int64())
 
 
+def _zoned(name: str, values: pa.ChunkedArray) -> pa.ChunkedArray:
+    """pandas 2 counts every time in nanoseconds, which DuckDB 1.x would round in a zoned one."""
+    import pyarrow as pa
+
+    try:
+        return values.cast(pa.timestamp("us", values.type.tz))
+    except pa.ArrowInvalid as error:
+        cause = f"The column {name!r} has times with a zone and with nanoseconds."
+        raise PpumError(
+            cause, "Round them to microseconds, or convert them to UTC without a zone.", "bad_frame"
+        ) from error
+
+
 def _require_order_of_values(name: str, values: pa.ChunkedArray) -> None:
     for chunk in values.chunks:
         if values.type.ordered and chunk.dictionary != chunk.dictionary.sort():
@@ -97,5 +110,7 @@ def arrow_of(frame: object, keys: Collection[str], position: str | None = None) 
             values = pa.chunked_array(decoded, values.type.value_type)
         if pa.types.is_floating(values.type) and name.lower() in keys:
             values = _key(name, values)
+        if pa.types.is_timestamp(values.type) and values.type.tz:
+            values = _zoned(name, values)
         columns.append(values.cast(pa.float32()) if pa.types.is_float16(values.type) else values)
     return pa.table(columns, table.column_names)

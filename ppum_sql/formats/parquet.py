@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ppum_sql.backends import Backend
+from ppum_sql.backends.duck import IS_BEFORE_2
 from ppum_sql.backends.text import Sql, joined
 from ppum_sql.errors import PpumError, option
 from ppum_sql.formats import keys
@@ -17,6 +18,25 @@ from ppum_sql.source.transfer import MAX_DIGITS, as_text, described
 _EXACT_INTEGERS = {Family.REAL: 2**24, Family.DOUBLE: 2**53}
 
 
+def _require_whole_microseconds(path: Path) -> None:
+    """DuckDB 1.x drops the nanoseconds of zoned times, and of Spark's old ones."""
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    with pq.ParquetFile(path) as fine, pq.ParquetFile(path, coerce_int96_timestamp_unit="us") as coarse:
+        for field, other in zip(fine.schema_arrow, coarse.schema_arrow, strict=True):
+            if (
+                pa.types.is_timestamp(field.type)
+                and field.type.unit == "ns"
+                and (field.type.tz or field != other)
+            ):
+                held, rounded = (file.read([field.name])[0] for file in (fine, coarse))
+                rounded = rounded.cast(pa.timestamp("us", field.type.tz), safe=False)
+                if held != rounded.cast(field.type, safe=False):  # far years wrap around alike
+                    cause = f"The column {field.name!r} has nanoseconds, which this version of DuckDB would round."
+                    raise PpumError(cause, "Upgrade DuckDB to 2.0, or save them as text.", "bad_file")
+
+
 def parquet_rows(work: Backend, path: Path) -> Sql:
     """The query for a file's rows."""
     columns, too_long, has_int96 = work.one(work.sql("files.parquet_types", path=literal(path)))
@@ -25,7 +45,9 @@ def parquet_rows(work: Backend, path: Path) -> Sql:
         cause = f"The column {too_long!r} is a decimal of over {MAX_DIGITS} digits, and would be rounded."
         raise PpumError(cause, "Save it with fewer digits, or as text.", "bad_file")
     rows = work.sql("files.parquet", path=literal(path))
-    if not has_int96:
+    if IS_BEFORE_2:
+        _require_whole_microseconds(path)
+    if IS_BEFORE_2 or not has_int96:
         return rows
     # Spark's old times hold nanoseconds in any year, but DuckDB's only from 1678 to 2261.
     fine = work.sql("files.parquet_nanoseconds", path=literal(path))

@@ -51,7 +51,7 @@ ORDER BY c.n ASC;
 
 -- name: hazards
 -- Output: code, name. DuckDB has neither cascading deletes nor row-level security.
-SELECT 'trigger', trigger_name FROM duckdb_triggers()
+SELECT 'trigger', trigger_name FROM {triggers}
 WHERE (database_name, schema_name, table_name) = ({database}, {schema}, {name});
 
 -- name: foreign_keys

@@ -10,7 +10,7 @@ FROM (
     UNION ALL
     SELECT 2, sql, database_name, schema_name, table_name FROM duckdb_indexes()
     UNION ALL
-    SELECT 3, sql, database_name, schema_name, table_name FROM duckdb_triggers()
+    SELECT 3, sql, database_name, schema_name, table_name FROM {triggers}
 )
 WHERE (database_name, schema_name, table_name) = ({database}, {schema}, {name})
 ORDER BY step ASC;

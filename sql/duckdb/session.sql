@@ -23,3 +23,11 @@ SELECT '';
 
 -- name: fire_deferred
 SELECT 1;
+
+-- name: triggers
+-- Any statement of this engine may read it as {triggers}.
+duckdb_triggers()
+
+-- name: no_triggers
+-- In its place before DuckDB 2.0.
+(SELECT '' AS database_name, '' AS schema_name, '' AS table_name, '' AS trigger_name, '' AS sql WHERE false)

@@ -75,6 +75,7 @@ def test_a_period_leaves_as_its_text():
         (LINES.assign(tid=LINES.tid + 2.0**53), {}, "rounded_key", "'tid'"),
         (LINES.assign(item=[1, *LINES.item[1:]]), {}, "bad_frame", "'item'"),
         (LINES.assign(QTY=1), {}, "bad_frame", "name of its own"),
+        (LINES.assign(at=pd.Timestamp(1, tz="UTC")), {}, "bad_frame", "nanoseconds"),
         (pl.Series([1]), {}, "bad_frame", "Series"),
         ({"transactions": [1]}, {}, "bad_connection", "'transactions'"),
         (LINES, {"in_place": True}, "not_editable", "to_arrow"),

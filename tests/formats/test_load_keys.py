@@ -12,6 +12,7 @@ import pytest
 import ppum_sql
 from ppum_sql import PpumError
 from ppum_sql.source import catalog
+from tests.database import IS_DUCKDB_1
 from tests.formats.test_load_csv import column, loaded
 
 NANOSECONDS = [1_700_000_000_000_000_001, 1_700_000_000_000_000_002]
@@ -136,6 +137,15 @@ def test_padded_spmf_ids_are_a_warning():
 )
 def test_nanoseconds_are_kept_or_refused(duck, pg, type, write):
     values = pa.array(NANOSECONDS, type)
+    if IS_DUCKDB_1 and (write or type.tz):
+        with pytest.raises(PpumError, match="Upgrade DuckDB"):
+            parquet(duck.conn, values, write=write)
+        far = [datetime(9999, 12, 31), None]
+        assert parquet(duck.conn, pa.array(far, pa.timestamp("us")), write=write) == [
+            "9999-12-31 00:00:00",
+            None,
+        ]
+        return
     assert len(set(parquet(duck.conn, values, write=write))) == 2
     with pytest.raises(PpumError, match=r"cannot hold the file's .*\.000000001"):
         parquet(pg.conn, values, write=write)

@@ -9,6 +9,7 @@ import pytest
 
 import ppum_sql
 from tests import paper
+from tests.database import IS_DUCKDB_1
 from tests.records.capture import IN_PLACE, edit_in_place, month_of_sales, sanitize_by_policy
 
 FOLDER = Path(__file__).parent / "version1"
@@ -18,6 +19,8 @@ RELEASED = "order_id, sku, quantity, sold_on, line_total"
 @pytest.fixture
 def stored(db):
     if db.engine == "duckdb":
+        if IS_DUCKDB_1:
+            pytest.skip("version 1 needed DuckDB 2.0, and its file has that storage format")
         db.close()
         Path(db.url).write_bytes(gzip.decompress((FOLDER / "shop.duckdb.gz").read_bytes()))
     else:

@@ -8,6 +8,7 @@ import pytest
 import ppum_sql
 from ppum_sql import MostValuable, PpumError, Source
 from tests import paper
+from tests.database import IS_DUCKDB_1
 from tests.statements import everything
 
 ACD = [("A", "C", "D")]
@@ -190,6 +191,7 @@ def test_a_trigger_that_interferes_rolls_the_run_back(pg, when, body):
     assert everything(pg) == before
 
 
+@pytest.mark.skipif(IS_DUCKDB_1, reason="it has no triggers")
 def test_a_duckdb_trigger_is_reported(duck):
     duck.shop(paper.WITHOUT_E, paper.PROFITS)
     duck.table("audit", "what TEXT", [])
