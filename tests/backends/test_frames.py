@@ -175,3 +175,18 @@ def test_to_arrow_refuses_baskets_that_have_left_with_other_edits(shop):
     with pytest.raises(PpumError) as raised:
         first.to_arrow()
     assert raised.value.code == "earlier_release"
+
+
+def test_to_arrow_of_a_run_on_the_new_baskets_has_just_those(shop):
+    ppum_sql.export(hide(shop.conn, "profits"), "first.parquet")
+    shop.insert("transactions", [(tid + 10, item, qty) for tid, item, qty in paper.WITHOUT_E])
+    dry, kept = (
+        ppum_sql.sanitize(shop.conn, ACD, "15%", cover=0, only_new=True, dry_run=dry_run).to_arrow()
+        for dry_run in (True, False)
+    )
+    assert (
+        dry.to_pylist()
+        == kept.to_pylist()
+        == pq.read_table(ppum_sql.export(shop.conn, "new.parquet").path).to_pylist()
+    )
+    assert set(kept["tid"].to_pylist()) == {11, 12, 13, 14}
