@@ -57,9 +57,10 @@ class Frames:
         """A mapping has its names, and a single frame is the table that the source names."""
         for name, frame in given.items() if isinstance(given, Mapping) else [(table_name(source), given)]:
             if not (isinstance(name, str) and is_frame(frame)):
-                what = repr(name) if isinstance(name, str | tuple) else f"A {type(name).__name__}"
                 raise PpumError(
-                    f"{what} does not name a frame.",
+                    f"The table {name!r} is a {type(frame).__name__}, not a frame."
+                    if isinstance(name, str)
+                    else f"A frame in the place of a connection needs a name, not a {type(name).__name__}.",
                     'Pass the lines as the connection, or tables by name: {"transactions": lines, "profits": prices}.',
                     "bad_connection",
                 )
@@ -183,7 +184,9 @@ def connecting(mode: Mode) -> Callable[[Callable[P, T]], Callable[P, T]]:
                     return function(*bound.args, **bound.kwargs)
             if _is_frames(conn):
                 remedy = "Pass the result of `sanitize`, or a database, in its place."
-                raise PpumError("A frame holds no tables or runs of ours.", remedy, "bad_connection")
+                raise PpumError(
+                    "A frame is no database, and has no record of runs.", remedy, "bad_connection"
+                )
             with opened(_origin(conn), mode) as db:
                 is_chosen = any(given.get(name) is not None for name in ("run_id", "name"))
                 if isinstance(conn, Result) and "run_id" in parameters.parameters and not is_chosen:

@@ -42,7 +42,7 @@ def _taking(
     return decorate
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class _Call:
     """What a result needs to find its rows again."""
 

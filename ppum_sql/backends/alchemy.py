@@ -44,16 +44,14 @@ def _bound(given: object) -> Engine | Connection:
 
 def _psycopg(conn: Connection, driver: Any) -> Backend:
     """SQLAlchemy begins lazily, and a run on an idle connection would commit."""
-    if not conn.in_transaction():
-        driver.commit()  # what a listener left open on connecting, or the run would end with its rollback
-    elif driver.info.transaction_status.name == "IDLE":
+    if conn.in_transaction() and driver.info.transaction_status.name == "IDLE":
         conn.exec_driver_sql("SELECT 1")
     return backend_for(driver)
 
 
 def _psycopg2(conn: Connection, driver: Any, stack: ExitStack) -> Backend:
     """A psycopg 3 connection of our own, to the same database, with the same role and search path."""
-    if conn.in_transaction() and not driver.autocommit:
+    if (conn.in_transaction() and not driver.autocommit) or driver.info.transaction_status:
         cause = "A run cannot join a transaction of psycopg2, so a rollback would not undo it."
         raise PpumError(cause, f"{_USE_PSYCOPG}, or pass the engine itself.", "open_transaction")
     statements = templates("postgres", "session")
@@ -89,9 +87,13 @@ def borrowed(given: object) -> Iterator[Backend]:
                     f"{cause} is not supported.", f"{_USE_PSYCOPG} or duckdb:///.", "bad_connection"
                 )
             conn = stack.enter_context(bound.connect()) if isinstance(bound, Engine) else bound
-            held = conn.connection.driver_connection
+            held: Any = conn.connection.driver_connection
             if name == "duckdb":
                 db = _duckdb(conn, held)
             else:
+                if (
+                    conn is not bound
+                ):  # a listener may have left a transaction open, which the pool would roll back
+                    held.commit()
                 db = _psycopg(conn, held) if driver == "psycopg" else _psycopg2(conn, held, stack)
         yield db

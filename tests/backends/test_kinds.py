@@ -107,6 +107,14 @@ def test_without_a_transaction_a_run_commits_and_keeps_no_connection(shop, engin
     assert engine.pool.checkedout() == held
 
 
+@pytest.mark.parametrize("driver", ["psycopg", "psycopg2"])
+def test_a_transaction_that_a_listener_left_open_does_not_swallow_the_run(pg_shop, engine_for, driver):
+    engine = engine_for(pg_shop, driver)
+    sa.event.listen(engine, "checkout", lambda conn, *_: conn.cursor().execute("SET work_mem = '8MB'"))
+    assert ppum_sql.sanitize(engine, ACD, 40).committed
+    assert len(ppum_sql.runs(pg_shop.conn)) == 1
+
+
 def test_a_failure_in_a_duckdb_transaction_leaves_nothing_to_commit(duck, engine_for):
     duck.shop(paper.WITHOUT_E, paper.PROFITS)
     with engine_for(duck).connect() as conn:
