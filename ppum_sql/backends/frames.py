@@ -33,11 +33,27 @@ def _of_pandas(frame: Any) -> pa.Table:
         try:
             arrays.append(pa.array(values, from_pandas=True))
         except (pa.ArrowException, OverflowError, TypeError) as error:
-            cause = f"The column {name!r} does not hold values of one type: {str(error).removesuffix('.')}."
+            cause = f"The column {name!r} has mixed values, or a type that Arrow lacks: {str(error).removesuffix('.')}."
             raise PpumError(
                 cause, 'Convert it, as with astype("string"), or drop it.', "bad_frame"
             ) from error
     return pa.table(arrays, [str(name) for name, _ in columns])
+
+
+def _of_polars(frame: Any) -> pa.Table:
+    try:
+        rows = frame.lazy().collect()
+    except Exception as error:  # a lazy frame runs the user's own steps, which may raise anything
+        cause = str(error).partition("\n")[0].removesuffix(".")
+        raise PpumError(
+            f"The lazy frame cannot be collected: {cause}.", "Correct its query.", "bad_frame"
+        ) from error
+    for name, dtype in rows.schema.items():
+        if dtype.is_object():  # Arrow would get their addresses in memory
+            raise PpumError(
+                f"The column {name!r} holds Python objects.", "Convert it, or drop it.", "bad_frame"
+            )
+    return rows.to_arrow()
 
 
 def _table(frame: Any) -> pa.Table:
@@ -47,7 +63,7 @@ def _table(frame: Any) -> pa.Table:
     if "pandas" in packages and hasattr(frame, "columns"):
         return _of_pandas(frame)
     if "polars" in packages and hasattr(frame, "lazy"):
-        return frame.lazy().collect().to_arrow()
+        return _of_polars(frame)
     try:
         return pa.RecordBatchReader.from_stream(frame).read_all()
     except pa.ArrowException as error:

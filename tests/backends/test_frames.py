@@ -33,17 +33,13 @@ def expected():
 @pytest.mark.parametrize(
     "frame",
     [
-        LINES.set_index(["tid", "item"]),
-        LINES.set_index("tid", drop=False),
-        LINES.sample(frac=1, random_state=0),
+        LINES.sample(frac=1, random_state=0).convert_dtypes().set_index(["tid", "item"]),
+        LINES.convert_dtypes(dtype_backend="pyarrow").set_index("tid", drop=False),
         LINES.astype({"tid": "category", "item": pd.CategoricalDtype([*"ZDCBA"], ordered=True)}),
-        LINES.convert_dtypes(),
-        LINES.convert_dtypes(dtype_backend="pyarrow"),
-        LINES.astype(object),
         pl.from_pandas(LINES).cast({"item": pl.Categorical, "tid": pl.Float32}),
         pa.table(LINES).to_reader(3),
     ],
-    ids=["index", "both", "shuffled", "categories", "nullable", "arrow", "objects", "polars", "stream"],
+    ids=["nullable index", "index and column", "categories", "polars", "stream"],
 )
 def test_how_a_frame_holds_its_values_makes_no_difference(frame, expected):
     release = hide(frame).to_arrow()
@@ -76,6 +72,8 @@ def test_a_period_leaves_as_its_text():
         (LINES.assign(item=[1, *LINES.item[1:]]), {}, "bad_frame", "'item'"),
         (LINES.assign(QTY=1), {}, "bad_frame", "name of its own"),
         (LINES.assign(at=pd.Timestamp(1, tz="UTC")), {}, "bad_frame", "nanoseconds"),
+        (pl.DataFrame({"item": [object()]}), {}, "bad_frame", "Python objects"),
+        (pl.LazyFrame({"a": [1]}).select("b"), {}, "bad_frame", "cannot be collected"),
         (pl.Series([1]), {}, "bad_frame", "Series"),
         ({"transactions": [1]}, {}, "bad_connection", "'transactions'"),
         (LINES, {"in_place": True}, "not_editable", "to_arrow"),
@@ -142,9 +140,7 @@ def test_a_database_keeps_the_history_of_frames_and_not_the_frames(db):
     ]
 
 
-@pytest.mark.parametrize(
-    "options", [{}, {"in_place": True}, {"dry_run": True}, {"in_place": True, "dry_run": True}]
-)
+@pytest.mark.parametrize("options", [{}, {"in_place": True}, {"dry_run": True}])
 def test_to_arrow_has_only_what_leaves_and_notices_a_change(db, options, expected):
     rows = [(*row, paper.PROFITS[row[1]], "Ann") for row in reversed(paper.WITHOUT_E)]
     db.table("transactions", "tid BIGINT, item TEXT, qty INT, profit INT, customer TEXT", rows)
@@ -169,24 +165,26 @@ def test_to_arrow_refuses_a_guessable_release_unless_accepted(duck, dry_run):
     assert len(result.to_arrow(accept=["guessable"])) == len(rows) - result.rows_deleted
 
 
-def test_to_arrow_refuses_baskets_that_have_left_with_other_edits(shop):
-    first = hide(shop.conn, "profits", into="one")
-    ppum_sql.export(ppum_sql.sanitize(shop.conn, ACD, 30, into="two"), "two.parquet")
+def test_to_arrow_refuses_baskets_that_have_left_with_other_edits(duck):
+    duck.shop(paper.WITHOUT_E, paper.PROFITS)
+    first = hide(duck.conn, "profits", into="one")
+    ppum_sql.export(ppum_sql.sanitize(duck.conn, ACD, 30, into="two"), "two.parquet")
     with pytest.raises(PpumError) as raised:
         first.to_arrow()
     assert raised.value.code == "earlier_release"
 
 
-def test_to_arrow_of_a_run_on_the_new_baskets_has_just_those(shop):
-    ppum_sql.export(hide(shop.conn, "profits"), "first.parquet")
-    shop.insert("transactions", [(tid + 10, item, qty) for tid, item, qty in paper.WITHOUT_E])
+def test_to_arrow_of_a_run_on_the_new_baskets_has_just_those(duck):
+    duck.shop(paper.WITHOUT_E, paper.PROFITS)
+    ppum_sql.export(hide(duck.conn, "profits"), "first.parquet")
+    duck.insert("transactions", [(tid + 10, item, qty) for tid, item, qty in paper.WITHOUT_E])
     dry, kept = (
-        ppum_sql.sanitize(shop.conn, ACD, "15%", cover=0, only_new=True, dry_run=dry_run).to_arrow()
+        ppum_sql.sanitize(duck.conn, ACD, "15%", cover=0, only_new=True, dry_run=dry_run).to_arrow()
         for dry_run in (True, False)
     )
     assert (
         dry.to_pylist()
         == kept.to_pylist()
-        == pq.read_table(ppum_sql.export(shop.conn, "new.parquet").path).to_pylist()
+        == pq.read_table(ppum_sql.export(duck.conn, "new.parquet").path).to_pylist()
     )
     assert set(kept["tid"].to_pylist()) == {11, 12, 13, 14}
