@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from ppum_sql.api.runs import purge, runs, undo
     from ppum_sql.api.sanitize import check, sanitize, sanitize_sequences
     from ppum_sql.api.verify import verify
+    from ppum_sql.drafting.draft import Draft, draft_policy
     from ppum_sql.errors import BudgetError, HidingError, PpumError
     from ppum_sql.model.audit import Audit
     from ppum_sql.model.budget import Budget
@@ -33,6 +34,7 @@ _HOMES = {
     "api.runs": ["purge", "runs", "undo"],
     "api.sanitize": ["check", "sanitize", "sanitize_sequences"],
     "api.verify": ["verify"],
+    "drafting.draft": ["Draft", "draft_policy"],
     "errors": ["BudgetError", "HidingError", "PpumError"],
     "model.audit": ["Audit"],
     "model.budget": ["Budget"],
@@ -45,6 +47,7 @@ __all__ = [
     "Audit",
     "Budget",
     "BudgetError",
+    "Draft",
     "Edit",
     "Finding",
     "HidingError",
@@ -60,6 +63,7 @@ __all__ = [
     "Source",
     "audit",
     "check",
+    "draft_policy",
     "export",
     "load",
     "mine",

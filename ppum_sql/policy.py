@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import re
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from decimal import Decimal
 from itertools import islice, starmap
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-import tomli_w
 from pydantic import TypeAdapter, ValidationError
 
 from ppum_sql.backends import Access, backend_for
@@ -31,14 +30,10 @@ from ppum_sql.run.options import PATTERN_LISTS, Options
 from ppum_sql.source import catalog
 from ppum_sql.source.resolving import holds_sequences, table_name
 
-if TYPE_CHECKING:
-    from ppum_sql.api.patterns import Pattern
-
 MAX_CHARACTERS = 2**22
 _DEEP_KEY = re.compile(r"""(\.\s*([\w-]++|"[^".]*+"|'[^'.]*+')\s*){100}""")  # takes tomllib quadratic time
 _SEQUENCE_KEYS = ("events", "sid", "pos")
 _RULES = {"most_frequent": MostFrequent, "most_valuable": MostValuable}
-_CHOSEN, _OFFERED = 3, 20
 _PROBLEMS_SHOWN = 20
 
 _SECTIONS = {
@@ -205,45 +200,3 @@ def read_policy(given: AnyPath) -> Policy:
         remedy = 'Write key = value, with text and shares in straight quotes: min_utility = "0.1%".'
         raise PpumError(f"{name} is not valid TOML: {error}.", remedy, "bad_policy") from None
     return _checked(values, name)
-
-
-def _inline(value: object) -> str:
-    if isinstance(value, list | tuple):
-        return f"[{', '.join(map(_inline, value))}]"
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{_inline(key)} = {_inline(entry)}" for key, entry in value.items()) + "}"
-    is_plain = isinstance(value, str | int | Decimal)
-    return tomli_w.dumps({"v": value if is_plain else str(value)}).removeprefix("v = ").rstrip("\n")
-
-
-def starter(policy: Policy, patterns: Iterable[Pattern]) -> str:
-    """A policy with the same source and threshold, in which the best patterns of 2+ items are sensitive."""
-    offered = []
-    for pattern in patterns:
-        if len(pattern.items) > 1:
-            figure = (
-                f"support {pattern.support:,}" if pattern.utility is None else f"utility {pattern.utility:,}"
-            )
-            labels = "".join(c if c.isprintable() else " " for c in " + ".join(pattern.labels or ()))
-            entry = _inline(pattern.elements if policy.is_sequences else pattern.items)
-            offered.append(f"{entry},  # {figure}{': ' if labels else ''}{labels}")
-        if len(offered) == _OFFERED:
-            break
-    if not offered:
-        remedy = "Lower the threshold, or raise --top-k or --max-length."
-        raise PpumError("No pattern of two or more items was found for the policy.", remedy, "no_patterns")
-    lines = [
-        "# Confidential: this file lists what is to be hidden.",
-        f"# The best {_CHOSEN} patterns are chosen as a start. Remove or add a # to choose others.",
-        "sensitive = [",
-        *(f"    {'' if n < _CHOSEN else '# '}{entry}" for n, entry in enumerate(offered)),
-        "]",
-    ]
-    settings = Policy(policy)
-    if "min_support" in policy and not policy.is_sequences:  # so that it is never taken for sequences
-        settings.setdefault("transactions", Source().transactions)
-    settings.pop("sensitive", None)
-    for name in _SECTIONS:
-        if keys := [f"{key} = {_inline(value)}" for key, value in settings.section(name).items()]:
-            lines += ["", f"[{name}]", *keys] if name else keys
-    return "\n".join(lines) + "\n"

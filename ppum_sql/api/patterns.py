@@ -12,6 +12,7 @@ import numpy as np
 
 from ppum_sql.backends import Access, Backend
 from ppum_sql.backends.connect import opened
+from ppum_sql.errors import option
 from ppum_sql.model.arrays import Floats, PatternSet
 from ppum_sql.model.kind import Measure, Shape
 from ppum_sql.model.result import Number, unscaled
@@ -40,7 +41,10 @@ class Pattern:
 
 
 class Patterns:
-    """The result of mining: best first, and ties in the order of the items' keys."""
+    """The result of mining: best first, and ties in the order of the items' keys.
+
+    If the threshold was too high for any pattern, `within_reach` is one that finds some.
+    """
 
     def __init__(
         self,
@@ -49,8 +53,10 @@ class Patterns:
         found: PatternSet,
         labels: list[str] | None,
         lifts: Callable[[PatternSet], Floats] | None,
+        within_reach: int | None = None,
     ) -> None:
         self._origin = db.origin
+        self.within_reach = None if within_reach is None else unscaled(within_reach, items.places)
         self._items = items
         self._found = found
         self._labels = labels
@@ -88,7 +94,16 @@ class Patterns:
             labels = tuple(self._labels[code] for code in codes[a:b]) if self._labels else None
             yield Pattern(items, elements, amount, support, labels, lift if b - a > 1 else None)
 
+    @property
+    def hint(self) -> str:
+        """What to try if nothing was found, or else nothing."""
+        if self.within_reach is None:
+            return ""
+        return f"A {option(f'min_{self._kind.measure}')} of {self.within_reach} or less would find some."
+
     def __repr__(self) -> str:
+        if self.hint:
+            return f"0 patterns. {self.hint}"
         shown = list(islice(self, _SHOWN))
         names = self._items.describe(self._ranked.take(np.arange(len(shown))), self._labels)
         lines = [

@@ -6,7 +6,6 @@ import numpy as np
 
 from ppum_sql.auditing import tuning
 from ppum_sql.model.arrays import Bools, Floats, Int64s, PatternSet
-from ppum_sql.model.lift import Rules
 
 
 def depth(support: Floats | Int64s, expected: Floats) -> Floats:
@@ -15,9 +14,8 @@ def depth(support: Floats | Int64s, expected: Floats) -> Floats:
     return np.where(support <= tuning.HOLE_SHARE * expected, errors, 0.0)
 
 
-def explained_by_popularity(itemsets: PatternSet, rules: Rules, threshold: int) -> Bools:
+def explained_by_popularity(itemsets: PatternSet, expected: Floats, threshold: int) -> Bools:
     """The high itemsets that would be well above the threshold even if their items were unrelated."""
-    expected = rules.expected()
     allowed = itemsets.support * (threshold / np.maximum(itemsets.utility, 1))  # once it is hidden
     is_deep = (expected >= tuning.POPULAR * allowed) & (depth(allowed, expected) >= tuning.LEAST_HOLE)
     return (itemsets.utility >= threshold) & is_deep

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
-from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -64,13 +63,27 @@ def _checked(conn: object, policy: Policy, client: object) -> Answer:
 @cli.command()
 @option("--baskets", type=click.IntRange(2000, 10**6), default=20000, help="The shop's size. Default: 20000.")
 @option("--report", "to", metavar="FILE", help="Also write the HTML report.")
+@option(
+    "--save",
+    metavar="FILE_OR_URL",
+    help="Only write the shop's three tables to this database, to practise on.",
+)
 @options.overwrite
 @verb
-def demo(baskets: int, to: str | None, overwrite: bool) -> Answer:
+def demo(baskets: int, to: str | None, save: str | None, overwrite: bool) -> Answer:
     """Hide the best bundles of a generated shop, in memory."""
-    from ppum_sql.cli.demo import run_demo
+    from ppum_sql.cli.demo import run_demo, save_shop
 
-    return run_demo(baskets, to, overwrite)
+    if save is None:
+        return run_demo(baskets, to, overwrite)
+    if to is not None or overwrite:
+        raise PpumError(
+            "--save hides nothing and replaces nothing.",
+            "Leave out --report and --overwrite.",
+            "bad_argument",
+        )
+    with connect(save, "create") as conn:
+        return save_shop(conn, baskets)
 
 
 @cli.command()
@@ -127,7 +140,9 @@ def check(db: str | None, scheduler: str | None, **given: Any) -> Answer:
 @option("--containing", multiple=True, metavar="ITEM", help="Only patterns with this item; repeatable.")
 @option("--limit", type=click.IntRange(0), metavar="N", help="Print N patterns. Default: 20, or all as JSON.")
 @option("--to-table", metavar="NAME", help="Write all patterns to this table.")
-@option("--write-policy", metavar="FILE", help="Write a starter policy that hides the best patterns.")
+@option(
+    "--write-policy", metavar="FILE", help="Draft a policy. What is not given is guessed, the threshold too."
+)
 @options.overwrite
 @verb
 def mine(
@@ -141,40 +156,30 @@ def mine(
     **given: Any,
 ) -> Answer:
     """Find the high-utility or frequent itemsets, or sequential patterns."""
-    from ppum_sql.backends import backend_for
-    from ppum_sql.formats.files import as_path, drafted, require_free
-    from ppum_sql.policy import starter
-    from ppum_sql.records.exports import require_not_database
-
     filters = {key: value for key in _FILTERS if (value := given.pop(key)) is not None}
     policy = options.policy_from(given)
-    if top_k is None and not policy.has_threshold:
-        remedy = "Pass --min-utility, --min-support or --top-k."
+    if top_k is None and write_policy is None and not policy.has_threshold:
+        remedy = "Pass --min-utility, --min-support or --top-k, or let --write-policy pick one."
         raise PpumError("No threshold is given.", remedy, "bad_threshold")
     with connect(db, "write" if to_table else "read") as conn, _cluster(scheduler) as client:
-        if write_policy is not None:
-            require_not_database(backend_for(conn), as_path(write_policy))
-            require_free(as_path(write_policy), overwrite)
         policy.settle(conn)
         if policy.is_sequences and "min_lift" in filters:
             raise PpumError("A sequence has no lift.", "Leave out --min-lift.", "bad_argument")
+        if write_policy is not None:
+            from ppum_sql.cli.drafts import write_draft
+
+            return write_draft(
+                conn, policy, filters | {"top_k": top_k}, client, write_policy, overwrite, to_table, limit
+            )
         miner: Any = ppum_sql.mine_sequences if policy.is_sequences else ppum_sql.mine
         arguments = {key: value for key, value in policy.arguments().items() if key in _MINED}
         found = miner(conn, top_k=top_k, client=client, **filters, **arguments)
-        if write_policy is not None:
-            if len(found) and not policy.has_threshold:
-                last = next(islice(found, len(found) - 1, None))
-                policy |= (
-                    {"min_support": last.support} if last.utility is None else {"min_utility": last.utility}
-                )
-            with drafted(as_path(write_policy), overwrite, private=True) as draft:
-                draft.write_text(starter(policy, found), "utf-8")
-                if to_table:  # if this fails, no policy is left either
-                    found.to_table(to_table)
-        elif to_table:
+        if to_table:
             found.to_table(to_table)
-    data = {"count": len(found), "patterns": islice(found, limit), "table": to_table, "policy": write_policy}
-    return Answer(data, lambda: views.mined(found, policy.is_sequences, limit, to_table, write_policy))
+    return Answer(
+        views.mined_facts(found, limit, to_table),
+        lambda: views.mined(found, policy.is_sequences, limit, to_table),
+    )
 
 
 @cli.command()

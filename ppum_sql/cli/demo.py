@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
 import ppum_sql
-from ppum_sql.api.patterns import Pattern
-from ppum_sql.backends import Backend
+from ppum_sql.backends import Access, Backend, backend_for
 from ppum_sql.backends.scratch import scratch
+from ppum_sql.backends.text import ident, trusted
 from ppum_sql.cli import views
 from ppum_sql.cli.shell import Answer
+from ppum_sql.drafting.bundles import apart
+from ppum_sql.errors import PpumError
 from ppum_sql.formats.files import as_path, require_free
 from ppum_sql.progress import stage
+from ppum_sql.source import catalog
+from ppum_sql.source.transfer import copy_in
 
 _SECRETS, _SHOWN = 3, 8
 _PROFIT_PER_BASKET = 0.1  # the threshold: about 1% of the shop's profit
@@ -54,13 +57,19 @@ def _open_shop(db: Backend, baskets: int) -> tuple[Any, ...]:
     return db.one(db.sql("demo.size"))
 
 
-def _bundles(patterns: Iterable[Pattern]) -> list[Pattern]:
-    """The best patterns of several items that share no item with a better one."""
-    chosen: list[Pattern] = []
-    for pattern in patterns:
-        if len(pattern.items) > 1 and all(set(pattern.items).isdisjoint(other.items) for other in chosen):
-            chosen.append(pattern)
-    return chosen[:_SHOWN]
+def save_shop(conn: object, baskets: int) -> Answer:
+    db, rows = backend_for(conn), {}
+    with scratch() as work, db.transaction(Access.WRITE):
+        _open_shop(work, baskets)
+        for name in ("products", "orders", "order_lines"):
+            table = catalog.new_relation(db, name)
+            if catalog.existing(db, table):
+                raise PpumError(f"The table {name!r} exists.", "Choose an empty database.", "table_exists")
+            rows[name] = copy_in(
+                db, table.sql, work, work.sql("tables.select", columns=trusted("*"), table=ident(name))
+            )
+    listed = ", ".join(f"{name} ({count:,} rows)" for name, count in rows.items())
+    return Answer(rows, lambda: views.say(f"Wrote a generated shop: {listed}.", "green"))
 
 
 def run_demo(baskets: int, to: str | None, overwrite: bool) -> Answer:
@@ -70,7 +79,7 @@ def run_demo(baskets: int, to: str | None, overwrite: bool) -> Answer:
     with scratch() as db:
         rows, filled, products = _open_shop(db, baskets)
         found = ppum_sql.mine(db.conn, threshold, source=_SALES)
-        bundles = _bundles(found)
+        bundles = apart(found)[:_SHOWN]
         secrets = [bundle.items for bundle in bundles[:_SECRETS]]
         result = ppum_sql.sanitize(db.conn, secrets, threshold, source=_SHOP)
         released = replace(_SALES, transactions=result.table)

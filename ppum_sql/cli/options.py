@@ -146,6 +146,7 @@ def policy_from(options: dict[str, Any]) -> Policy:
     }
     if given.pop("row_profits") and given.setdefault("profits", False) is not False:
         raise PpumError("Both --profits and --row-profits are given.", "Give one.", "bad_argument")
+    given |= {"qty": False} if given.get("qty") == "" else {}
     related = [(role, key, given.pop(name)) for name, (role, key, _) in _OF_RELATED.items() if name in given]
     policy = Policy((read_policy(given.pop("policy")) if "policy" in given else {}) | given)
     for role, key, value in related:

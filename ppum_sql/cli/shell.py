@@ -29,6 +29,7 @@ _OTHER_FLAGS = {
     "conn": "--db",
     "sensitive": "--hide",
     "profits=None": "--row-profits",
+    "qty=None": "--qty ''",
     "client": "--scheduler",
     **{
         f"{role}.{key}": f"--{role}-{key}"

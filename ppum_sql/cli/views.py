@@ -139,14 +139,12 @@ def named(pattern: Pattern, names: Iterable[object], plus: str = ", ") -> str:
     return " > ".join("{" + plus.join(islice(texts, len(element))) + "}" for element in pattern.elements)
 
 
-def mined(
-    found: Patterns, is_sequences: bool, limit: int | None, to_table: str | None, policy: str | None
-) -> None:
-    say(
-        f"Found {len(found):,} {'sequential pattern' if is_sequences else 'itemset'}{'s' * (len(found) != 1)}."
-    )
-    if best := list(islice(found, _ROWS if limit is None else limit)):
-        columns: dict[str, list[Any]] = {"Pattern": [named(p, p.items) for p in best]}
+def patterns(listed: Iterable[Pattern], limit: int | None, total: int, keys: bool = True) -> None:
+    """Without `keys`, items that have names go by those alone."""
+    if best := list(islice(listed, _ROWS if limit is None else limit)):
+        columns: dict[str, list[Any]] = {}
+        if keys or not best[0].labels:
+            columns["Pattern"] = [named(p, p.items) for p in best]
         if best[0].labels:
             columns["Names"] = [named(p, p.labels or (), " + ") for p in best]
         if best[0].utility is not None:
@@ -154,11 +152,26 @@ def mined(
         columns["#Support"] = [p.support for p in best]
         if any(p.lift for p in best):
             columns["#Lift"] = ["" if p.lift is None else f"{p.lift:,.2f}" for p in best]
-        table(list(columns), zip(*columns.values(), strict=True), len(found))
+        table(list(columns), zip(*columns.values(), strict=True), total)
+
+
+def mined(found: Patterns, is_sequences: bool, limit: int | None, to_table: str | None) -> None:
+    what = "sequential pattern" if is_sequences else "itemset"
+    say(f"Found {len(found):,} {what}{'s' * (len(found) != 1)}. {found.hint}".strip())
+    patterns(found, limit, len(found))
     if to_table:
         say(f"All of them are in the table {to_table}.")
-    if policy:
-        say(f"Wrote {policy}. Review what it lists as sensitive, then pass it to `sanitize --policy`.")
+
+
+def mined_facts(found: Patterns, limit: int | None, to_table: str | None) -> dict[str, Any]:
+    listed = islice(found, limit)
+    return {
+        "count": len(found),
+        "patterns": listed,
+        "within_reach": found.within_reach,
+        "table": to_table,
+        "policy": None,
+    }
 
 
 def result_facts(result: Result) -> dict[str, Any]:

@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from ppum_sql.backends import Access, Backend, backend_for, restarting
-from ppum_sql.errors import option, whole_number
+from ppum_sql.errors import BudgetError, option, whole_number
 from ppum_sql.model.arrays import Floats, PatternSet
 from ppum_sql.model.findings import Findings
-from ppum_sql.model.kind import Shape
+from ppum_sql.model.kind import Kind, Shape
 from ppum_sql.model.search import Search
+from ppum_sql.model.source import AnySource
+from ppum_sql.model.threshold import Threshold
 from ppum_sql.progress import stage
 from ppum_sql.run.options import LIFT, Options
 from ppum_sql.source.items import Items
@@ -24,15 +28,16 @@ from ppum_sql.source.secrets import encode
 from ppum_sql.source.survey import share_base, steady, survey
 
 _WIDENING = 8  # how many times as many of the best are mined next, while too few of them pass the filters
+_HINT_STEPS = 30_000_000  # a hint is worth a fraction of a second
 
 
 class Wanted(NamedTuple):
     """Which of the patterns that reach the threshold to return."""
 
-    top_k: int | None
-    min_length: int
-    min_lift: object
-    containing: object
+    top_k: int | None = None
+    min_length: int = 1
+    min_lift: object = None
+    containing: object = ()
 
 
 class Found(NamedTuple):
@@ -41,45 +46,99 @@ class Found(NamedTuple):
     patterns: PatternSet
     labels: list[str] | None
     lifts: Callable[[PatternSet], Floats] | None  # of any of the patterns, if they are itemsets
+    within_reach: int | None = None  # if there is no pattern: a threshold at which there is one
 
 
-def _search(db: Backend, items: Items, options: Options, query: Search, wanted: Wanted) -> Found:
-    from ppum_sql.mining.table import TableMiner  # imports numba, which bad input need not wait for
+class Finder:
+    """Searches one surveyed table, as often as is asked, for the patterns that pass the user's filters."""
 
-    min_lift = None if wanted.min_lift is None else float(LIFT.checked(wanted.min_lift, option("min_lift")))
-    named = wanted.containing if isinstance(wanted.containing, list | tuple | set) else [wanted.containing]
-    required = encode(Names(db, items), [[list(named)]] if named else [], "containing").items
-    miner, top_k = TableMiner(TableReader(db, items), options.kind, options.client), query.top_k
-    miner.counts_supports = options.kind.shape is Shape.SET
-    while True:
-        found = mined = miner(query)
-        for item in required:
-            found = found.take(found.having(item[None]))
-        lifts = miner.lifts(found, query.budget.memory) if miner.counts_supports else None
-        if lifts and min_lift:
-            found = found.take(lifts(found) >= min_lift)
-        if not (top_k and query.top_k) or found.size >= top_k or mined.size < query.top_k:
-            break
-        query = replace(query, top_k=_WIDENING * query.top_k)
-    if top_k and found.size > top_k:
-        found = found.ranked().take(np.arange(top_k))
-    return Found(db, items, found, items.labels(db), lifts)
+    def __init__(self, db: Backend, items: Items, options: Options, wanted: Wanted) -> None:
+        from ppum_sql.mining.table import TableMiner  # imports numba, which bad input need not wait for
+
+        self.db, self.items, self.options, self.kind = db, items, options, items.layout.kind
+        self.names = Names(db, items)
+        self.top_k = None if wanted.top_k is None else whole_number(wanted.top_k, option("top_k"))
+        self.min_length = whole_number(wanted.min_length, option("min_length"))
+        self._min_lift = (
+            0.0 if wanted.min_lift is None else float(LIFT.checked(wanted.min_lift, option("min_lift")))
+        )
+        named = (
+            wanted.containing if isinstance(wanted.containing, list | tuple | set) else [wanted.containing]
+        )
+        self._required = encode(self.names, [[list(named)]] if named else [], "containing").items
+        self._miner = TableMiner(TableReader(db, items), self.kind, options.client)
+        self._miner.counts_supports = self.kind.shape is Shape.SET
+
+    @cached_property
+    def labels(self) -> list[str] | None:
+        return self.items.labels(self.db)
+
+    @cached_property
+    def total(self) -> int:
+        return share_base(self.db, self.items)
+
+    def scaled(self, threshold: Threshold) -> int:
+        return threshold.scaled(self.items.places).at(self.total if threshold.is_share else 0)
+
+    @property
+    def query(self) -> Search:
+        """What the user asked for."""
+        options = self.options
+        least = self.scaled(options.threshold) if options.threshold else 1
+        return Search(self.kind, least, options.max_length, self.min_length, self.top_k, options.budget)
+
+    def __call__(self, query: Search) -> Found:
+        miner, top_k = self._miner, query.top_k
+        while True:
+            found = mined = miner(query)
+            for item in self._required:
+                found = found.take(found.having(item[None]))
+            lifts = miner.lifts(found, query.budget.memory) if miner.counts_supports else None
+            if lifts and self._min_lift:
+                found = found.take(lifts(found) >= self._min_lift)
+            if not (top_k and query.top_k) or found.size >= top_k or mined.size < query.top_k:
+                break
+            query = replace(query, top_k=_WIDENING * query.top_k)
+        if top_k and found.size > top_k:
+            found = found.ranked().take(np.arange(top_k))
+        return Found(self.db, self.items, found, self.labels, lifts)
+
+    def within_reach(self, query: Search) -> int | None:
+        """The figure of the best pattern, or where that is hard to find, of the best short one."""
+        budget = replace(query.budget, steps=min(query.budget.steps, _HINT_STEPS))
+        shortest = max(query.min_length, len(self._required), 2)
+        for length in (query.max_length, min(shortest, query.max_length or shortest)):
+            with suppress(BudgetError):
+                best = self(replace(query, threshold=1, max_length=length, top_k=1, budget=budget)).patterns
+                return int(best.utility[0]) if best.size else None
+        return None
+
+
+@contextmanager
+def surveyed(db: Backend, source: AnySource, kind: Kind) -> Iterator[Items]:
+    """The items of a table, which must not change while the block reads it."""
+    findings = Findings()
+    with steady(db) as watched:
+        items = survey(db, layout_of(db, source, kind), findings)
+        findings.raise_errors()
+        watched.append(items)
+        yield items
+
+
+def valid(given: Options, shape: Shape) -> Options:
+    findings = Findings()
+    options = given.validated(findings, shape)
+    findings.raise_errors()
+    return options
 
 
 @restarting
 def find(conn: object, given: Options, shape: Shape, wanted: Wanted) -> Found:
-    findings = Findings()
-    options = given.validated(findings, shape)
-    findings.raise_errors()
-    top_k = None if wanted.top_k is None else whole_number(wanted.top_k, option("top_k"))
-    min_length = whole_number(wanted.min_length, option("min_length"))
-    threshold, db = options.threshold if top_k else options.required_threshold(), backend_for(conn)
-    with stage("Mining"), db.transaction(Access.READ), steady(db) as watched:
-        items = survey(db, layout_of(db, options.table, options.kind), findings)
-        findings.raise_errors()
-        watched.append(items)
-        least = 1
-        if threshold:
-            least = threshold.scaled(items.places).at(share_base(db, items) if threshold.is_share else 0)
-        query = Search(options.kind, least, options.max_length, min_length, top_k, options.budget)
-        return _search(db, items, options, query, wanted)
+    options, db = valid(given, shape), backend_for(conn)
+    if wanted.top_k is None:
+        options.required_threshold()
+    with stage("Mining"), db.transaction(Access.READ), surveyed(db, options.table, options.kind) as items:
+        finder = Finder(db, items, options, wanted)
+        found = finder(query := finder.query)
+        is_too_high = not found.patterns.size and query.threshold > 1
+        return found._replace(within_reach=finder.within_reach(query)) if is_too_high else found

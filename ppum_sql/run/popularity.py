@@ -21,7 +21,7 @@ def note_popular(db: Backend, job: Job, secrets: PatternSet, findings: Findings)
         return
     search = Search(job.options.kind, job.threshold, None, budget=job.options.budget)
     counted = rules_in(db, job.items, job.items.layout, search, high)
-    popular = high.take(explained_by_popularity(high, counted, job.threshold))
+    popular = high.take(explained_by_popularity(high, counted.expected(), job.threshold))
     if popular.size and counted.baskets >= BASKETS_TO_JUDGE:
         findings.add(
             "warning" if job.options.cover else "note",

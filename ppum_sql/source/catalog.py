@@ -58,18 +58,18 @@ def _qualifies(database: str, schema: str, prefix: Sequence[str]) -> bool:
     return wanted in (place, place[1:]) or (schema == "main" and wanted == place[:1])
 
 
-def _candidates(db: Backend, whole: str | None = None, last: str | None = None) -> list[Relation]:
+def relations(db: Backend, whole: str | None = None, last: str | None = None) -> list[Relation]:
     return [Relation(*row) for row in db.all(db.sql("catalog.relations", whole=whole, last=last or whole))]
 
 
 def find_relation(db: Backend, name: TableName) -> Relation | None:
     """The table or view that a user's name means. An exact spelling wins over another letter case."""
     readings = _readings(name)
-    relations = _candidates(db, readings[0][-1], readings[-1][-1])
+    near = relations(db, readings[0][-1], readings[-1][-1])
     for *prefix, last in readings:
         matches = [
             r
-            for r in relations
+            for r in near
             if r.name.lower() == last.lower()
             and (_qualifies(r.database, r.schema, prefix) if prefix else r.path_rank is not None)
         ]
@@ -92,7 +92,7 @@ def relation(db: Backend, name: TableName, role: str = "table", hint: str = "") 
     found = find_relation(db, name)
     if found is None:
         shown = name if isinstance(name, str) else ".".join(name)
-        near = suggestion(shown, [str(r) for r in _candidates(db) if r.schema != "ppum"])
+        near = suggestion(shown, [str(r) for r in relations(db) if r.schema != "ppum"])
         remedy = f"{near or 'Check its name and schema.'} {hint}".strip()
         raise PpumError(f"The {role} {shown!r} does not exist.", remedy, "missing_table")
     return found
@@ -101,7 +101,7 @@ def relation(db: Backend, name: TableName, role: str = "table", hint: str = "") 
 def existing(db: Backend, target: Relation) -> Relation | None:
     """The relation that the engine itself takes `target` for, and no namesake in another letter case."""
     wanted = [*map(db.fold, target.parts)]
-    return next((r for r in _candidates(db, target.name) if [*map(db.fold, r.parts)] == wanted), None)
+    return next((r for r in relations(db, target.name) if [*map(db.fold, r.parts)] == wanted), None)
 
 
 def recorded(db: Backend, table: Relation) -> Relation:
