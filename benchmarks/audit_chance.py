@@ -9,15 +9,17 @@ import sys
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import duckdb
 import numpy as np
 
 from ppum_sql.auditing import tuning
+from ppum_sql.auditing.figures import figures
 from ppum_sql.auditing.look_alikes import Neighbours, Sight
 from ppum_sql.auditing.verdicts import judge
 from ppum_sql.mining.search import search
-from ppum_sql.model.arrays import Baskets, offsets_of
+from ppum_sql.model.arrays import Baskets, PatternSet, offsets_of
 from ppum_sql.model.kind import Kind
 from ppum_sql.model.search import Search
 
@@ -38,6 +40,9 @@ def read(folder):
 def main(folder, threshold, max_length=None):
     baskets, rng = read(folder), np.random.default_rng(0)
     query = Search(Kind.ITEMSETS, threshold, max_length, min_length=2)
+    table = SimpleNamespace(
+        baskets=lambda: len(baskets.offsets) - 1, summed=lambda count, patterns: count(baskets, patterns)
+    )
     high = search(baskets, query)
     top_k = high.size + (tuning.LOOK_ALIKES_PER_SECRET + 1) * max(TRIALS)
     below = search(baskets, replace(query, threshold=threshold // tuning.DEPTH, top_k=top_k)).ranked()
@@ -48,7 +53,8 @@ def main(folder, threshold, max_length=None):
         for _ in range(trials):
             drawn = rng.choice(min(below.size, tuning.PLACES_PER_SECRET * count), count, replace=False)
             near = Neighbours(high, below.take(np.setdiff1d(np.arange(below.size), drawn)[:wanted]))
-            sight = Sight(query.kind, len(baskets.offsets) - 1, below.take(drawn), near, baskets)
+            found = figures(query.kind, table, PatternSet.join([below.take(drawn), near.look_alikes]))
+            sight = Sight(query.kind, table.baskets(), below.take(drawn), near, found)
             flagged = [v.reasons for v in judge(sight, np.ones(count, np.bool_), 20)[0] if v.reasons]
             runs, secrets = runs + bool(flagged), secrets + len(flagged)
             signs.update(str(sign) for reasons in flagged for sign in reasons)

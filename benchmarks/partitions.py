@@ -1,69 +1,86 @@
-"""What partitions cost: `mine` on a whole table, within less memory, and on a Dask cluster on loopback.
+"""What shards cost and gain: `mine` on Parquet, whole, within less memory, and on a Dask cluster on loopback.
 
-DATABASE is a DuckDB file with the tables transactions (tid, item, qty) and profits (item, profit). The
-cluster has one single-threaded worker for each core, so it has the same cores as the local runs.
+The baskets are those of scale.py, behind a DuckDB view, at the threshold that makes 2,400 itemsets high. A time
+is one whole call with the kernels warm, the caller's survey of the table included. Each Dask worker has one
+thread, and reads its own shards. In the last run, one of the two is killed a third of the way through.
 """
 
 import argparse
+import os
+import signal
+import tempfile
+import threading
 import time
-from unittest.mock import patch
+from contextlib import contextmanager
+from pathlib import Path
 
 import duckdb
 from distributed import Client, LocalCluster
+from scale import HIGH, write_files
 
 import ppum_sql
-from ppum_sql.kernels import cores
-from ppum_sql.mining import table
 from ppum_sql.mining.search import algorithm_for
 from ppum_sql.model.kind import Kind
 
 
-def report(name, conn, threshold, **options):
-    """Print a row for one way to mine, and return the patterns."""
-    steps = []
+def views(folder, rows, keys):
+    folder.mkdir()
+    write_files(folder, rows, keys, 1)
+    conn = duckdb.connect().execute("SET enable_progress_bar = false")
+    for name in "transactions", "profits":
+        conn.read_parquet(str(folder / f"{name}.parquet")).create_view(name)
+    return conn
 
-    class Noting(table.Results):
-        def add(self, partition_steps, found):
-            steps.append(partition_steps)
-            super().add(partition_steps, found)
 
-    with patch.object(table, "Results", Noting):
-        start = time.perf_counter()
-        found = ppum_sql.mine(conn, threshold, **options)
-        seconds = time.perf_counter() - start
-    balance = f"{max(steps) * len(steps) / sum(steps):.2f}" if any(steps) else ""
-    print(f"| {name} | {seconds:.2f} | {len(found):,} | {len(steps) or ''} | {balance} |", flush=True)
-    return found.to_arrow()
+@contextmanager
+def cluster(workers, small):
+    """A client whose workers have loaded their kernels."""
+    loopback = {"dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
+    one_thread = {"threads_per_worker": 1, "env": {"PPUM_THREADS": "1"}}
+    with (
+        LocalCluster(n_workers=workers, host="127.0.0.1", silence_logs=50, **loopback, **one_thread) as local,
+        Client(local) as client,
+    ):
+        for _ in range(2):
+            ppum_sql.mine(small, "0.1%", client=client)
+        yield client
 
 
 def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("database", metavar="DATABASE")
-    parser.add_argument("threshold", metavar="MIN_UTILITY")
+    parser.add_argument("--rows", type=int, default=100_000_000)
+    parser.add_argument("--keys", choices=["integer", "text"], default="integer")
     options = parser.parse_args()
-    conn = duckdb.connect(options.database, read_only=True)
-    (rows,) = conn.execute("SELECT count(*) FROM transactions").fetchone()
-    ppum_sql.mine(conn, options.threshold)
-    print("| Run | Seconds | Patterns | Partitions | Most steps over the mean |\n" + "|---" * 5 + "|")
-    answers = [report("Whole", conn, options.threshold)]
-    for share in 2, 8:
-        budget = ppum_sql.Budget(memory=rows * algorithm_for(Kind.ITEMSETS).bytes_per_row // share)
-        answers.append(report(f"1/{share} of the memory", conn, options.threshold, budget=budget))
-    loopback = {
-        "host": "127.0.0.1",
-        "dashboard_address": None,
-        "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},
-    }
-    with (
-        LocalCluster(
-            n_workers=cores(), threads_per_worker=1, env={"PPUM_THREADS": "1"}, **loopback
-        ) as workers,
-        Client(workers) as client,
-    ):
-        for name in "Dask, workers' first call", "Dask":
-            answers.append(report(name, conn, options.threshold, client=client))
+    with tempfile.TemporaryDirectory() as folder:
+        small = views(Path(folder, "small"), 200_000, options.keys)
+        conn = views(Path(folder, "large"), options.rows, options.keys)
+        least = min(pattern.utility for pattern in ppum_sql.mine(conn, top_k=HIGH))
+        answers = []
+
+        def timed(name, **given):
+            start = time.perf_counter()
+            found = ppum_sql.mine(conn, least, **given)
+            seconds = time.perf_counter() - start
+            print(f"| {name} | {seconds:.2f} | {len(found):,} |", flush=True)
+            answers.append(list(found))
+            return seconds
+
+        ppum_sql.mine(small, "0.1%", budget=ppum_sql.Budget(memory=5_000_000))
+        print("| Run | Seconds | Patterns |\n|---|--:|--:|")
+        needed = options.rows * algorithm_for(Kind.ITEMSETS).bytes_per_row
+        for name, share in ("Whole", 1), ("With half of the memory needed", 2), ("With an eighth", 8):
+            timed(name, budget=ppum_sql.Budget(memory=needed // share))
+        with cluster(1, small) as client:
+            one = timed("One worker", client=client)
+        with cluster(2, small) as client:
+            two = timed("Two workers", client=client)
+            killer = threading.Timer(two / 3, os.kill, [min(client.run(os.getpid).values()), signal.SIGKILL])
+            killer.start()
+            timed("Two workers, one killed", client=client)
+            killer.join()
+    print(f"\nTwo workers are {one / two:.2f} times as fast as one.")
     if any(answer != answers[0] for answer in answers):
         raise SystemExit("The answers differ.")
 

@@ -33,7 +33,7 @@ def mine(
     """Find every itemset that reaches `min_utility`, or else `min_support`: a number, or a share such as "0.1%".
 
     `min_length`, `max_length`, `min_lift` and `containing`, an item or a list of items, narrow the answer.
-    With `top_k`, only the k best of it. `client` is a Dask client that searches the partitions. Nothing is
+    With `top_k`, only the k best of it. `client` is a Dask client that searches the shards. Nothing is
     written, so a read-only connection will do.
     """
     options = Options(None, min_utility, min_support=min_support, source=source, budget=budget, client=client)

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
 from ppum_sql.auditing import tuning
+from ppum_sql.auditing.figures import Figures, figures
+from ppum_sql.errors import BudgetError
 from ppum_sql.mining.meter import over_budget
-from ppum_sql.model.arrays import Baskets, PatternSet
+from ppum_sql.model.arrays import PatternSet
 from ppum_sql.model.kind import Kind
-from ppum_sql.model.search import Miner, Search
+from ppum_sql.model.search import Miner, Search, Searchable
 
 
 class Neighbours(NamedTuple):
@@ -20,17 +23,28 @@ class Neighbours(NamedTuple):
 
 
 class Sight(NamedTuple):
-    """What a recipient holds. Whatever the budget did not allow is None."""
+    """What a recipient can tell from some baskets."""
 
     kind: Kind
     n_baskets: int
     secrets: PatternSet  # with their utility and support in these baskets
-    neighbours: Neighbours | None
-    baskets: Baskets | None  # at least the rows of the secrets' and look-alikes' items
+    neighbours: Neighbours | None  # None if they exceed the budget
+    figures: Figures | None  # of the secrets of two or more items, and then of the look-alikes
+
+    @classmethod
+    def bare(cls, kind: Kind, n_baskets: int, secrets: PatternSet) -> Sight:
+        """Where there is nothing to judge."""
+        return cls(kind, n_baskets, secrets, Neighbours(PatternSet.of([]), PatternSet.of([])), None)
 
 
 def floor_of(threshold: int) -> int:
     return max(threshold // tuning.DEPTH, 1)
+
+
+def look_alikes_for(n_secrets: int) -> int:
+    return min(
+        max(tuning.LOOK_ALIKES_PER_SECRET * n_secrets, tuning.LEAST_LOOK_ALIKES), tuning.MOST_LOOK_ALIKES
+    )
 
 
 def neighbours(miner: Miner, search: Search, secrets: PatternSet, about_high: int = 0) -> Neighbours:
@@ -38,8 +52,7 @@ def neighbours(miner: Miner, search: Search, secrets: PatternSet, about_high: in
 
     A good guess at the number of high patterns saves a search, and does not change the answer.
     """
-    wanted = tuning.LOOK_ALIKES_PER_SECRET * secrets.size
-    wanted = min(max(wanted, tuning.LEAST_LOOK_ALIKES), tuning.MOST_LOOK_ALIKES)
+    wanted = look_alikes_for(secrets.size)
     top_k = about_high + secrets.size + wanted + wanted // 4
     length = search.max_length and max(search.max_length, 2)
     query = replace(search, threshold=floor_of(search.threshold), min_length=2, max_length=length)
@@ -54,3 +67,14 @@ def neighbours(miner: Miner, search: Search, secrets: PatternSet, about_high: in
         if top_k == search.budget.patterns:
             raise over_budget(search, f"finds more than {top_k:,} patterns", "budget.patterns")
         top_k = top_k + wanted if len(below) else 2 * top_k
+
+
+def look(table: Searchable, search: Search, secrets: PatternSet, about_high: int = 0) -> Sight:
+    """Mine the table for `neighbours`, and measure them and the secrets."""
+    long, near = secrets.take(secrets.lengths > 1), None
+    with suppress(BudgetError):
+        near = neighbours(table, search, secrets, about_high) if long.size else None
+    if not long.size or table.baskets() < tuning.BASKETS_TO_JUDGE:
+        return Sight.bare(search.kind, table.baskets(), secrets)
+    found = near and figures(search.kind, table, PatternSet.join([long, near.look_alikes]))
+    return Sight(search.kind, table.baskets(), secrets, near, found)

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ppum_sql.auditing import standing, tuning
-from ppum_sql.auditing.figures import figures
 from ppum_sql.auditing.look_alikes import Sight
 from ppum_sql.auditing.signs import place_sign, scores
 from ppum_sql.model.arrays import Bools, PatternSet
@@ -31,16 +30,14 @@ def judge(sight: Sight, edited: Bools, cover: int) -> tuple[list[Verdict], list[
         return [Verdict(Limit.OVER_BUDGET) for _ in is_long], []
     enough = near.look_alikes.size >= tuning.LOOK_ALIKES_TO_JUDGE
     limit = None if enough and sight.n_baskets >= tuning.BASKETS_TO_JUDGE else Limit.SMALL_TABLE
-    limit = limit or (None if sight.baskets else Limit.OVER_BUDGET)
     verdicts = [Verdict(limit if long else Limit.SINGLE_ITEM) for long in is_long]
-    if limit is Limit.SMALL_TABLE or not is_long.any():
+    if limit is Limit.SMALL_TABLE or sight.figures is None:
         return verdicts, []
 
     secrets, edited = sight.secrets.take(is_long), edited[is_long]
     patterns, count = PatternSet.join([secrets, near.look_alikes]), secrets.size
-    found = sight.baskets and figures(kind.shape, sight.baskets, sight.n_baskets, patterns)
     listed = secrets.utility >= near.look_alikes.utility[-1]
-    for scored in scores(sight, patterns, near.high, found):
+    for scored in scores(kind, patterns, near.high, sight.figures):
         own, others = np.split(scored.values, [count])
         out, tested = np.zeros(count, np.bool_), edited | (scored.sign in _STRENGTHS)
         if scored.sign is place_sign(kind):
@@ -56,5 +53,5 @@ def judge(sight: Sight, edited: Bools, cover: int) -> tuple[list[Verdict], list[
                 verdicts[index].reasons[scored.sign] = (
                     f"{_NAMES[scored.sign]}: {scored.meaning(n)} ({ahead} ahead)"
                 )
-    strengths = found.strength[count:].tolist() if found else [None] * near.look_alikes.size
+    strengths = sight.figures.strength[count:].tolist()
     return verdicts, list(map(LookAlike, near.look_alikes.support.tolist(), strengths))

@@ -51,6 +51,7 @@ class Backend(ABC):
     locks_tables: ClassVar[bool]  # `guard` keeps writers out, and does not only notice them
     hashes_cheaply: ClassVar[bool]  # hashing each of a row's texts costs less than joining them
     opens_several: ClassVar[bool]  # a name of two parts may start with a database as well as with a schema
+    reads_files: ClassVar[bool]  # a view may read Parquet files, and then a scratch DuckDB can run it too
     max_name_bytes: ClassVar[float]  # a longer name would be cut short
 
     # Files are handled in a scratch DuckDB. These map a pattern for a type to a type; the first match counts.

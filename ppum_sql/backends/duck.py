@@ -58,7 +58,7 @@ class Duck(Backend):
     temp_schema = ("temp", "main")
     row_ids = ("rowid",)
     has_roles = locks_tables = hashes_cheaply = False
-    opens_several = True
+    opens_several = reads_files = True
     max_name_bytes = math.inf
     # An enumeration's type would carry values that no row holds.
     types_from_scratch: ClassVar = {r".*(enum\(|variant).*": "varchar", ".*": r"\g<0>"}

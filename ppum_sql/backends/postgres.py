@@ -104,7 +104,7 @@ class Postgres(Backend):
     temp_schema = ("pg_temp",)
     row_ids = ("tableoid", "ctid")  # a ctid alone is not unique across partitions
     has_roles = locks_tables = hashes_cheaply = True
-    opens_several = False
+    opens_several = reads_files = False
     max_name_bytes = 63
     types_from_scratch: ClassVar = {
         _SHARED_TYPES + "|date": r"\g<0>",

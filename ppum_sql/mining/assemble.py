@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,10 +11,18 @@ from numpy.typing import NDArray
 from ppum_sql.errors import PpumError
 from ppum_sql.kernels import bare_inner, bare_kernel, i64, inlined, prefetch, run_workers, u64
 from ppum_sql.mining.storage import LOOK_AHEAD, SCRAMBLE
-from ppum_sql.model.arrays import Baskets, Int32s, Int64s, offsets_of
+from ppum_sql.model.arrays import Baskets, Int32s, Int64s, grouped, offsets_of
 from ppum_sql.model.kind import Kind, Measure, Shape
 from ppum_sql.model.search import Rows
 from ppum_sql.progress import stage
+
+
+class Piece(NamedTuple):
+    """Some rows, as runs of one basket each. There is at least one, and the integers may have any width."""
+
+    keys: NDArray[Any]  # by run
+    lengths: NDArray[Any]  # by run
+    columns: dict[str, NDArray[Any]]  # by row
 
 
 @inlined
@@ -131,9 +140,7 @@ class _Runs:
         self._lengths: list[Int32s] = []
         self._ascending = True
 
-    def add(self, basket: Int64s) -> None:
-        starts = np.flatnonzero(np.concatenate([[True], basket[1:] != basket[:-1]]))
-        keys, lengths = basket[starts].astype(np.int64), np.diff(starts, append=len(basket)).astype(np.int32)
+    def add(self, keys: Int64s, lengths: Int32s) -> None:
         if self._keys and self._keys[-1][-1] == keys[0]:
             self._lengths[-1][-1] += lengths[0]
             keys, lengths = keys[1:], lengths[1:]
@@ -179,36 +186,61 @@ class _Runs:
         return offsets
 
 
-def _read(rows: Rows, n_items: int, kind: Kind) -> tuple[dict[str, NDArray[Any]], Int64s]:
-    """The columns that this kind of pattern needs, grouped by basket, and the baskets' offsets."""
-    columns: dict[str, NDArray[Any]] = {"item": np.empty(rows.at_most, np.int32)}
-    if kind.measure is Measure.UTILITY:
-        columns["utility"] = np.empty(rows.at_most, np.int64)
-    if kind.shape is Shape.SEQUENCE:
-        columns["position"] = np.empty(rows.at_most, np.int64)
-    runs, filled = _Runs(), 0
+def pieces_of(rows: Rows, n_items: int, kind: Kind) -> Iterator[Piece]:
+    """The stream's blocks, checked against what was announced."""
     with stage("Reading rows", rows.at_most) as progress:
         for block in rows.blocks:
-            end = filled + len(block.item)
-            if end == filled:
+            if not len(block.item):
                 continue
-            if end > rows.at_most or block.item.min() < 0 or block.item.max() >= n_items:
+            progress.done += len(block.item)
+            if progress.done > rows.at_most or block.item.min() < 0 or block.item.max() >= n_items:
                 raise PpumError(
                     "The table changed while it was being read.",
                     "Run again when nothing else writes to it.",
                     "table_changed",
                 )
-            for name in columns:
-                columns[name][filled:end] = getattr(block, name)
-            runs.add(block.basket)
-            progress.done = filled = end
-        columns = {name: column[:filled] for name, column in columns.items()}
-        return columns, runs.group(columns)
+            starts = np.flatnonzero(np.concatenate([[True], block.basket[1:] != block.basket[:-1]]))
+            lengths = np.diff(starts, append=len(block.item)).astype(np.int32)
+            columns = {name: getattr(block, name) for name in _columns(kind)}
+            yield Piece(block.basket[starts].astype(np.int64), lengths, columns)
 
 
-def assemble(rows: Rows, n_items: int, kind: Kind) -> Baskets:
-    """Read the stream into baskets, in time linear in its rows. Baskets come in order of first appearance."""
-    columns, offsets = _read(rows, n_items, kind)
+def _columns(kind: Kind) -> dict[str, type[np.integer]]:
+    """Those of a `Block` that this kind of pattern needs."""
+    columns: dict[str, type[np.integer]] = {"item": np.int32}
+    if kind.measure is Measure.UTILITY:
+        columns["utility"] = np.int64
+    if kind.shape is Shape.SEQUENCE:
+        columns["position"] = np.int64
+    return columns
+
+
+def deal(piece: Piece, owners: Int32s, count: int) -> Iterator[tuple[int, Piece]]:
+    """Split a piece by the owner of each run, from 0 to `count`. An owner without a run is left out."""
+    ends = offsets_of(np.bincount(owners, piece.lengths, count).astype(np.int64))
+    columns = {name: np.empty_like(column) for name, column in piece.columns.items()}
+    for name, column in columns.items():
+        _deliver(
+            np.require(piece.columns[name], None, ["C", "W"]), piece.lengths, owners, ends.copy(), column
+        )
+    firsts, runs = grouped(owners.astype(np.min_scalar_type(count)), count)
+    for owner in np.flatnonzero(np.diff(firsts)).tolist():
+        own, rows = runs[firsts[owner] : firsts[owner + 1]], slice(ends[owner], ends[owner + 1])
+        yield owner, Piece(piece.keys[own], piece.lengths[own], {n: c[rows] for n, c in columns.items()})
+
+
+def assemble_pieces(pieces: Iterable[Piece], at_most: int, n_items: int, kind: Kind) -> Baskets:
+    """As `assemble`, for pieces of at most so many rows in all."""
+    columns: dict[str, NDArray[Any]] = {name: np.empty(at_most, t) for name, t in _columns(kind).items()}
+    runs, filled = _Runs(), 0
+    for piece in pieces:
+        start, filled = filled, filled + len(piece.columns["item"])
+        for name in columns:
+            columns[name][start:filled] = piece.columns[name]
+        runs.add(piece.keys.astype(np.int64, copy=False), piece.lengths.astype(np.int32, copy=False))
+    columns = {name: column[:filled] for name, column in columns.items()}
+    offsets = runs.group(columns)
+    del runs
     items, utilities = columns["item"], columns.get("utility", np.empty(0, np.int64))
     elements = np.empty(0 if kind.shape is Shape.SET else len(items), np.int32)
     if kind.shape is Shape.SET:
@@ -218,3 +250,8 @@ def assemble(rows: Rows, n_items: int, kind: Kind) -> Baskets:
         run_workers(lambda *_: _number_elements(sequences, columns["position"]))
     end = offsets[-1]
     return Baskets(offsets, items[:end], utilities[:end], elements[:end], int(n_items))
+
+
+def assemble(rows: Rows, n_items: int, kind: Kind) -> Baskets:
+    """Read the stream into baskets, in time linear in its rows. Baskets come in order of first appearance."""
+    return assemble_pieces(pieces_of(rows, n_items, kind), rows.at_most, n_items, kind)

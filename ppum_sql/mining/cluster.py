@@ -1,37 +1,27 @@
-"""Searching partitions on a Dask cluster. Workers get arrays and the query: no connection, and no keys."""
+"""Running jobs on a Dask cluster."""
 
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import CancelledError
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from contextvars import Context
 from functools import partial
 from importlib.metadata import version
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from distributed import KilledWorker
 
 from ppum_sql.errors import FLAGS, PpumError, option
-from ppum_sql.mining.partitions import Partition, Slice, Slicer, next_query, search_slice
-from ppum_sql.mining.results import Results
-from ppum_sql.model.arrays import PatternSet
-from ppum_sql.model.search import Search
-from ppum_sql.progress import Stage
+from ppum_sql.mining.shards import Job, Runner
 
 if TYPE_CHECKING:
     from distributed import Client
 
-_PARTITIONS_PER_WORKER = 2  # one to search, and one that arrives meanwhile
+_JOBS_PER_WORKER = 2  # one to work on, and one that arrives meanwhile
 _ATTEMPTS = 4  # Dask itself gives a task up at its fourth dead worker
 _WORKER_WAIT_SECONDS = 60  # long enough for a worker to start, and short enough for a person to wait
-
-
-class _Sent(NamedTuple):
-    partition: Partition
-    query: Search
-    future: Any  # None if the slice never arrived
 
 
 def _failure(cause: str, remedy: str) -> PpumError:
@@ -60,69 +50,66 @@ def _check_workers(client: Client) -> None:
         )
 
 
-def _search(flags: Mapping[str, str] | None, *arguments: Any) -> tuple[int, PatternSet]:
-    """`search_slice` on a worker, whose errors spell options as the caller's interface does."""
+def _work(flags: Mapping[str, str] | None, work: Callable[[Any], Any], data: Any) -> Any:
+    """A job on a worker, whose errors spell options as the caller's interface does."""
     context = Context()
     context.run(FLAGS.set, flags)
-    return context.run(search_slice, *arguments)
+    return context.run(work, data)
 
 
-class _Dispatch:
-    """Partitions on their way. Scattered data dies with its worker, so a lost slice is read again."""
-
-    def __init__(self, client: Client, slicer: Slicer, n_rows: int) -> None:
-        self._client, self._slicer, self._n_rows = client, slicer, n_rows
-        self.waiting: deque[_Sent] = deque()
-
-    def send(self, partition: Partition, part: Slice, query: Search) -> _Sent:
-        future = None
-        with suppress(OSError, CancelledError):
-            [data] = self._client.scatter([part], hash=False)
-            future = self._client.submit(partial(_search, FLAGS.get()), data, query, self._n_rows, pure=False)
-        return _Sent(partition, query, future)
-
-    def receive(self) -> tuple[int, PatternSet]:
-        """The steps and patterns of the oldest partition. A fixed order keeps `top_k`'s thresholds repeatable."""
-        for attempt in range(_ATTEMPTS):
-            partition, query, future = self.waiting[0]
-            if attempt:
-                _count_workers(self._client)
-                self.waiting[0] = self.send(partition, self._slicer.read(partition), query)
-                future = self.waiting[0].future
-            if future is not None:
-                with suppress(OSError, CancelledError, KilledWorker):
-                    steps, found = future.result()
-                    self.waiting.popleft()
-                    return steps, found
-        raise _failure(
-            f"One partition was lost with its Dask worker {_ATTEMPTS} times.",
-            f"Give the workers more memory, or lower {option('budget.memory')} so that partitions are smaller.",
-        )
+def _send(client: Client, job: Job) -> tuple[Job, Any]:
+    """The job without any large data, and its future, which is None if that data never arrived."""
+    future, work = None, partial(_work, FLAGS.get(), job.work)
+    with suppress(OSError, CancelledError):
+        [data] = client.scatter([job.data], hash=False) if job.again else [job.data]
+        future = client.submit(work, data, pure=False)
+    return job._replace(data=None) if job.again else job, future
 
 
-def search_on(client: Client, slicer: Slicer, results: Results, progress: Stage) -> None:
-    """Search every partition on the cluster, into `results`."""
+def _receive(client: Client, sent: deque[tuple[Job, Any]]) -> Any:
+    """The oldest job's result. Scattered data dies with its worker, and is then made and sent again."""
+    for attempt in range(_ATTEMPTS):
+        job, future = sent[0]
+        if attempt:
+            _count_workers(client)
+            sent[0] = _, future = _send(client, job._replace(data=job.again()) if job.again else job)
+        if future is not None:
+            with suppress(OSError, CancelledError, KilledWorker):
+                result = future.result()
+                sent.popleft()
+                return result
+    raise _failure(
+        f"One part of the table was lost with its Dask worker {_ATTEMPTS} times.",
+        f"Give the workers more memory, or lower {option('budget.memory')} so that the parts are smaller.",
+    )
+
+
+def _run(client: Client, window: int, jobs: Iterable[Job]) -> Iterator[Any]:
+    sent: deque[tuple[Job, Any]] = deque()
+    try:
+        for job in jobs:
+            sent.append(_send(client, job))
+            del job
+            if len(sent) > window:
+                yield _receive(client, sent)
+        while sent:
+            yield _receive(client, sent)
+    finally:
+        with suppress(OSError):
+            client.cancel([future for _, future in sent if future is not None])
+
+
+@contextmanager
+def runner_on(client: Client) -> Iterator[tuple[Runner, int]]:
+    """The cluster's `Runner`, and how many jobs keep it busy."""
     if client.status == "closed":
         raise _failure("The Dask client is closed.", "Give an open client, or leave it out.")
     # An adaptive cluster starts a worker only for a task, and keeps one while that task's result is held.
     demand = client.map(int, [0], pure=False)
-    dispatch = _Dispatch(client, slicer, results.meter.n_rows)
-
-    def wait_until(left: int) -> None:
-        while len(dispatch.waiting) > left:
-            first, end = dispatch.waiting[0].partition
-            results.add(*dispatch.receive())
-            progress.done += end - first
-
     try:
-        window = _PARTITIONS_PER_WORKER * _count_workers(client)
+        window = _JOBS_PER_WORKER * _count_workers(client)
         _check_workers(client)
-        for partition, part in slicer.slices(window):
-            dispatch.waiting.append(dispatch.send(partition, part, next_query(results)))
-            del part
-            sets_threshold = results.meter.query.top_k is not None and partition.end == len(slicer.order)
-            wait_until(0 if sets_threshold else window)
-        wait_until(0)
+        yield partial(_run, client, window), window
     finally:
         with suppress(OSError):
-            client.cancel(demand + [sent.future for sent in dispatch.waiting if sent.future is not None])
+            client.cancel(demand)

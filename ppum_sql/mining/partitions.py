@@ -1,20 +1,29 @@
-"""Splitting a search by the first item of its patterns, so that each part needs only a slice of the table."""
+"""Splitting a search by the first item of its patterns, so that each part needs only a slice of the table.
+
+Unlike a shard, a slice is searched at the table's own threshold, so it never explodes where the table would not.
+But slices overlap, and each costs a pass over the shards.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import islice
+from math import inf
 from typing import NamedTuple
 
 import numpy as np
 
-from ppum_sql.mining.assemble import assemble
 from ppum_sql.mining.meter import Meter
 from ppum_sql.mining.results import Results
 from ppum_sql.mining.search import algorithm_for, search_order
-from ppum_sql.model.arrays import Baskets, Block, Bools, Int64s, PatternSet, offsets_of
+from ppum_sql.mining.shards import Job, Runner, Shard, Shards
+from ppum_sql.model.arrays import Baskets, Bools, Int64s, PatternSet, offsets_of
 from ppum_sql.model.kind import Kind
-from ppum_sql.model.search import Reader, Rows, Search
+from ppum_sql.model.search import Search
+from ppum_sql.progress import Stage, stage
 
 _FIRST_GUESS = 8.0  # rows in a slice for each row of its roots: an ordinary basket's length
 _MARGIN = 0.85  # a slice that overflows is read twice, so aim below the limit
@@ -37,17 +46,11 @@ class Slice:
     n_roots: int
 
 
-def search_slice(part: Slice, query: Search, n_rows: int) -> tuple[int, PatternSet]:
+def search_slice(query: Search, n_rows: int, part: Slice) -> tuple[int, PatternSet]:
     """The steps and the patterns of one partition of a table of `n_rows` rows."""
     meter = Meter(query, n_rows)
     found = algorithm_for(query.kind).prepare(part.baskets, part.order, part.n_roots)(meter)
     return meter.steps, found
-
-
-def next_query(results: Results) -> Search:
-    """The search for a further partition: under `top_k`, with the threshold that the others have earned."""
-    results.raise_threshold()
-    return replace(results.meter.query, threshold=results.threshold)
 
 
 def _mask(codes: Int64s, n_items: int) -> Bools:
@@ -60,16 +63,9 @@ class _TooLargeError(Exception):
     """A slice turned out to have more rows than fit."""
 
 
-def _at_most(blocks: Iterator[Block], limit: int) -> Iterator[Block]:
-    for block in blocks:
-        limit -= len(block.item)
-        if limit < 0:
-            raise _TooLargeError
-        yield block
-
-
-def _cut(baskets: Baskets, items: Bools, roots: Bools) -> Baskets:
+def _cut(items: Bools, roots: Bools, shard: Shard) -> Baskets:
     """The rows of `items` in the baskets that hold one of `roots`. No basket may be empty."""
+    baskets = shard.baskets
     starts = baskets.offsets[:-1]
     holds = np.logical_or.reduceat(roots[baskets.items], starts)
     kept = items[baskets.items] & np.repeat(holds, np.diff(baskets.offsets))
@@ -79,39 +75,36 @@ def _cut(baskets: Baskets, items: Bools, roots: Bools) -> Baskets:
     return Baskets(offsets, baskets.items[kept], utilities, elements, baskets.n_items)
 
 
-class Slicer:
-    """Reads the slices of a table's candidate `items`, each within `memory` bytes unless it has one root.
+class _Slicer:
+    """Cuts slices from shards, each within `memory` bytes unless it has one root.
 
     If the algorithm follows the order, a pattern's first item is its rarest, so a slice needs no rarer item.
     Its search thus takes the very steps that the whole table's search takes for the same roots.
-    If the `whole` table is in memory, slices are cut from it instead.
     """
 
-    def __init__(self, reader: Reader, kind: Kind, items: Bools, memory: int, whole: Baskets | None) -> None:
-        self._reader, self._kind, self._whole = reader, kind, whole
-        self.order = search_order(np.where(items, reader.item_rows, 0))
-        self._rows = reader.item_rows[self.order]
+    def __init__(self, shards: Shards, kind: Kind, item_rows: Int64s, memory: int) -> None:
+        self._shards, self._n_items = shards, len(item_rows)
+        self.order = search_order(item_rows)
+        self._rows = item_rows[self.order]
         self._algorithm = algorithm_for(kind)
         self._limit = max(1, memory // self._algorithm.bytes_per_row)
 
-    def read(self, partition: Partition, limit: int | None = None) -> Slice:
+    def read(self, partition: Partition, limit: float = inf) -> Slice:
         """The partition's slice. Reading stops with `_TooLargeError` past `limit` rows."""
-        first, end = partition
-        n_items = len(self._reader.item_rows)
+        (first, end), n_items, parts = partition, self._n_items, []
         order = self.order[first:] if self._algorithm.follows_order else np.roll(self.order, -first)
-        items, roots = _mask(order, n_items), _mask(order[: end - first], n_items)
-        if self._whole is not None:
-            return Slice(_cut(self._whole, items, roots), order, end - first)
-        rows = stream = self._reader.rows(items, roots)
-        if limit is not None and stream.at_most > limit:
-            rows = Rows(_at_most(stream.blocks, limit), limit)
-        try:
-            return Slice(assemble(rows, n_items, self._kind), order, end - first)
-        finally:
-            if isinstance(stream.blocks, Generator):
-                stream.blocks.close()
+        cut = partial(_cut, _mask(order, n_items), _mask(order[: end - first], n_items))
+        with closing(self._shards.every(cut)) as cuts:
+            for part in cuts:
+                parts.append(part)
+                limit -= len(part.items)
+                if limit < 0:
+                    raise _TooLargeError
+        offsets = offsets_of(np.concatenate([np.diff(part.offsets) for part in parts]))
+        items, utilities, elements = map(np.concatenate, zip(*(part[1:4] for part in parts), strict=True))
+        return Slice(Baskets(offsets, items, utilities, elements, n_items), order, end - first)
 
-    def slices(self, at_least: int = 1) -> Iterator[tuple[Partition, Slice]]:
+    def slices(self, at_least: int) -> Iterator[tuple[Partition, Slice]]:
         """The partitions from the commonest roots to the rarest, about `at_least` of them or more.
 
         A slice's size is guessed from the last one's, and a slice that overflows is read again with half
@@ -129,7 +122,7 @@ class Slicer:
             by_work = np.searchsorted(work, work[end] - work[-1] / at_least, "right") - 1
             first = min(int(max(by_memory, by_work, lowest)), end - 1)
             try:
-                part = self.read(Partition(first, end), self._limit if end - first > 1 else None)
+                part = self.read(Partition(first, end), self._limit if end - first > 1 else inf)
             except _TooLargeError:
                 spread, lowest = 2 * self._limit / (rows[end] - rows[first]), first + 1
                 continue
@@ -137,3 +130,27 @@ class Slicer:
             yield Partition(first, end), part
             del part
             end, lowest = first, 0
+
+
+def by_partition(shards: Shards, item_rows: Int64s, meter: Meter, run: Runner, at_least: int) -> PatternSet:
+    """Answer the meter's query. `item_rows` is 0 for the items that the shards lack.
+
+    Under `top_k`, each partition gets the threshold that those before it have earned, and the first runs alone.
+    """
+    results, query = Results(meter), meter.query
+    slicer = _Slicer(shards, query.kind, item_rows, query.budget.memory)
+
+    def jobs(progress: Stage) -> Iterator[Job]:
+        for partition, part in slicer.slices(at_least):
+            results.raise_threshold()
+            work = partial(search_slice, replace(query, threshold=results.threshold), meter.n_rows)
+            yield Job(work, part, partial(slicer.read, partition))
+            del part
+            progress.done += partition.end - partition.first
+
+    with stage("Mining partitions", len(slicer.order)) as progress:
+        waiting = jobs(progress)
+        for some in islice(waiting, bool(query.top_k)), waiting:
+            for steps, found in run(some):
+                results.add(steps, found)
+    return results.patterns()

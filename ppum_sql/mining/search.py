@@ -41,6 +41,11 @@ def search_order(item_rows: Int64s) -> Int64s:
     return order[item_rows[order] > 0]
 
 
+def prepared(baskets: Baskets, kind: Kind) -> Prepared:
+    order = search_order(np.bincount(baskets.items, minlength=baskets.n_items))
+    return algorithm_for(kind).prepare(baskets, order, len(order))
+
+
 def search(
     baskets: Baskets, query: Search, roots: Bools | None = None, meter: Meter | None = None
 ) -> PatternSet:

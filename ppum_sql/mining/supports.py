@@ -5,8 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from ppum_sql.kernels import cores, kernel, popcount, run_tasks
+from ppum_sql.mining.counting import added
 from ppum_sql.model.arrays import Baskets, Int32s, Int64s, PatternSet
 from ppum_sql.model.lift import Rules
+from ppum_sql.model.search import Sums
 
 _BLOCK = 2**14  # baskets at a time: an item's bits are 2 KB, so that hundreds of items stay in cache
 
@@ -43,27 +45,27 @@ def _count(offsets: Int64s, items: Int32s, row_of: Int64s, wanted: Int32s, sums:
             sums.rest[entry] += rest
 
 
-def count_rules(baskets: Baskets, itemsets: PatternSet, n_baskets: int) -> Rules:
-    """`n_baskets` also counts those that hold none of the items. A single item's `rest` means nothing."""
+def count_rules(baskets: Baskets, itemsets: PatternSet) -> Sums:
+    """A `Count` of the `support`, `item` and `rest` of `Rules`. A single item's `rest` means nothing."""
     used = np.bincount(itemsets.items, minlength=baskets.n_items) > 0
     row_of, starts = np.where(used, np.cumsum(used), 0), range(0, len(baskets.offsets) - 1, _BLOCK)
     parts = min(cores(), len(starts) + 1)
 
-    def count(part: int, stop: Int64s) -> Rules:
+    def count(part: int, stop: Int64s) -> Sums:
         item, rest = np.zeros((2, len(itemsets.items)), np.int64)
-        sums = Rules(itemsets.offsets, np.zeros(itemsets.size, np.int64), item, rest, n_baskets)
+        sums = Rules(itemsets.offsets, np.zeros(itemsets.size, np.int64), item, rest, 0)
         for start in starts[part::parts]:
             if not stop[0]:
                 _count(
                     baskets.offsets[start : start + _BLOCK + 1], baskets.items, row_of, itemsets.items, sums
                 )
-        return sums
+        return sums.support, item, rest
 
-    total, *others = run_tasks(
-        count, parts, len(baskets.items) + len(baskets.offsets) // 64 * len(itemsets.items)
-    )
-    for sums in others:
-        total = total._replace(
-            support=total.support + sums.support, item=total.item + sums.item, rest=total.rest + sums.rest
-        )
-    return total
+    steps = len(baskets.items) + len(baskets.offsets) // 64 * len(itemsets.items)
+    return added(run_tasks(count, parts, steps))
+
+
+def rules_of(itemsets: PatternSet, sums: Sums, n_baskets: int) -> Rules:
+    """From what `count_rules` gave for a table. `n_baskets` also counts those that hold none of the items."""
+    support, item, rest = sums
+    return Rules(itemsets.offsets, support, item, rest, n_baskets)

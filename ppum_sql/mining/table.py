@@ -1,135 +1,220 @@
-"""Searching a table through its reader: whole if it fits in memory, else one partition at a time."""
+"""Searching and counting a table through its reader: whole if it fits in memory, else shard by shard."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import replace
-from typing import Any
+from contextlib import AbstractContextManager, nullcontext, suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, TypeVar
 
 import numpy as np
 
-from ppum_sql.errors import PpumError, option
+from ppum_sql.errors import BudgetError, PpumError, option
 from ppum_sql.mining.assemble import assemble
+from ppum_sql.mining.counting import added
 from ppum_sql.mining.meter import Meter
-from ppum_sql.mining.partitions import Slicer, next_query, search_slice
+from ppum_sql.mining.partitions import by_partition
 from ppum_sql.mining.results import Results
 from ppum_sql.mining.search import Prepared, algorithm_for, search_order
-from ppum_sql.mining.supports import count_rules
-from ppum_sql.model.arrays import Baskets, Bools, Floats, Int64s, PatternSet
+from ppum_sql.mining.shards import Dealt, OutOfReachError, Ranges, Runner, Shards, counted, here
+from ppum_sql.mining.supports import count_rules, rules_of
+from ppum_sql.mining.tally import ShardMiner, deep_search
+from ppum_sql.model.arrays import Baskets, Bools, Floats, PatternSet
+from ppum_sql.model.budget import Budget
 from ppum_sql.model.kind import Kind, Measure, Shape
-from ppum_sql.model.lift import Rules
-from ppum_sql.model.search import Reader, Search
-from ppum_sql.progress import stage
+from ppum_sql.model.search import Count, Reader, Search, Sums
+
+T = TypeVar("T")
+
+_SHARDS_IN_MEMORY = 4  # a shard's search gets a quarter: the next shard and the stored ones need the rest
+_FEW_SHARDS, _LEAST_ROWS = 16, 2**18  # beyond so many shards, smaller ones would save no memory worth having
+_UTILITY_BYTES = 8
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """What will be asked after the first search, so that one read and few searches serve it all."""
+
+    floor: int | None = None  # the lowest threshold
+    spare: int = 0  # about how many more patterns than a search asks for
+    counts_utilities: bool = False  # `summed` will need them
+
+
+@dataclass
+class _Read:
+    """The rows of some items, and what has been made of them."""
+
+    items: Bools
+    memory: int
+    rows: Baskets | Shards
+    prepared: Prepared | None = None
+    by_shard: ShardMiner | None = None
+    deep: tuple[Search, PatternSet] | None = None  # a search that may serve the later ones, and its answer
 
 
 class TableMiner:
-    """A `Miner` that reads only the rows that SQL cannot rule out, and keeps them for later searches.
+    """A `Searchable` that reads only the rows that SQL cannot rule out, and keeps them for later.
 
-    `floor` is the lowest threshold that will be asked, so that one read serves every search. With a Dask
-    `client`, the partitions are searched on its workers.
+    With a Dask `client`, the shards are searched on its workers. Those get no pattern but what they have found.
     """
 
-    def __init__(self, reader: Reader, kind: Kind, client: Any = None, floor: int | None = None) -> None:
+    def __init__(self, reader: Reader, kind: Kind, client: Any = None, outlook: Outlook = Outlook()) -> None:
         if client is not None and (not hasattr(client, "scatter") or client.asynchronous):
             raise PpumError(
                 f"{option('client')} must be a synchronous Dask client, not this {type(client).__name__}.",
                 "Give distributed.Client(address), or leave it out.",
             )
-        self._reader, self._kind, self._client, self._floor = reader, kind, client, floor
-        self.counts_supports = False  # whether to keep what `lifts` needs, at 4 bytes a row
-        self._baskets: Baskets | None = None
+        self._reader, self._kind, self._client, self._outlook = reader, kind, client, outlook
+        self.memory = Budget().memory  # for `summed`; a search sets it to its own
         self._candidates: tuple[int, Bools] | None = None
-        self._held: Prepared | Baskets | None = None  # a cluster's slices are cut from plain baskets
+        self._read: _Read | None = None
+        self._baskets: int | None = None
 
     def release(self) -> None:
         """Free the arrays. A later search reads the table again."""
-        self._candidates = self._held = self._baskets = None
+        self._note_baskets()
+        self._candidates = self._read = None
 
     def __call__(self, query: Search) -> PatternSet:
-        item_rows = self._reader.item_rows
-        query = self._seeded(query)
+        query, self.memory = self._seeded(query), query.budget.memory
         items = self._items(query.threshold)
-        meter = Meter(query, int(item_rows.sum()))
-        rows = np.where(items, item_rows, 0)
-        if not rows.any():
+        if not items.any():
             return PatternSet.of([])
-        algorithm = algorithm_for(self._kind)
-        if int(rows.sum()) * algorithm.bytes_per_row > query.budget.memory:
-            self._held = self._baskets = None
-        elif self._held is None:
-            self._held = assemble(self._reader.rows(items), len(items), self._kind)
-            if self.counts_supports:
-                self._baskets = self._held._replace(
-                    utilities=np.zeros(0, np.int64), elements=np.zeros(0, np.int32)
-                )
-            if self._client is None:
-                order = search_order(rows)
-                self._held = algorithm.prepare(self._held, order, len(order))
-        if callable(self._held):
-            return self._held(meter)
-        return self._by_partition(
-            Slicer(self._reader, self._kind, items, query.budget.memory, self._held), meter
-        )
+        if self._read and (self._read.memory != self.memory or (items != self._read.items).any()):
+            self._read = None
+        with self._runner() as (run, jobs):
+            if self._read is None:
+                rows = self._ranges(items, jobs) or self._rows(items, jobs, self._outlook.counts_utilities)
+                self._read = _Read(items, self.memory, rows)
+            if isinstance(self._read.rows, Baskets):
+                return self._search_whole(self._read, self._read.rows, query)
+            return self._within_reach(partial(self._search_shards, query, run, jobs), self._read, jobs)
 
-    def lifts(self, itemsets: PatternSet, memory: int) -> Callable[[PatternSet], Floats]:
+    def _note_baskets(self) -> None:
+        """Arrays that have every row tell how many baskets there are."""
+        if self._baskets is None and self._read and not self._reader.item_rows[~self._read.items].any():
+            rows = self._read.rows
+            self._baskets = len(rows.offsets) - 1 if isinstance(rows, Baskets) else rows.baskets()
+
+    def baskets(self) -> int:
+        self._note_baskets()
+        if self._baskets is None:
+            self._baskets = self._reader.baskets()
+        return self._baskets
+
+    def summed(self, count: Count, patterns: PatternSet) -> Sums:
+        """Always in this process, since the patterns may be secret."""
+        read, item_rows = self._read, self._reader.item_rows
+        items = (np.bincount(patterns.items, minlength=len(item_rows)) > 0) & (item_rows > 0)
+        is_held = read and read.items[items].all() and not isinstance(read.rows, Ranges)
+        rows = read.rows if read and is_held else self._rows(items, 1, True)
+        if isinstance(rows, Baskets):
+            return count(rows, patterns)
+        return added(rows.every(partial(counted, count, patterns)))
+
+    def lifts(self, itemsets: PatternSet) -> Callable[[PatternSet], Floats]:
         """A function that gives the lifts of any of the latest search's itemsets, without reading the table.
 
         From a table in memory they are counted when they are asked for. Otherwise all are, now.
         """
-        held, (_, items) = self._baskets, self._candidates or (0, self._reader.item_rows > 0)
-        is_whole = held is not None and not self._reader.item_rows[~items].any()
-        baskets = len(held.offsets) - 1 if held and is_whole else self._reader.baskets()
-        if held is not None:
-            return lambda some: count_rules(held, some, baskets).lifts()
-
-        def count(parts: PatternSet) -> Int64s:
-            slicer, found = (
-                Slicer(self._reader, self._kind, items, memory, None),
-                np.zeros(parts.size, np.int64),
-            )
-            place = np.zeros(len(items), np.int64)
-            place[slicer.order] = np.arange(len(slicer.order))
-            first = np.minimum.reduceat(place[parts.items], parts.offsets[:-1])
-            for partition, part in slicer.slices() if parts.size else ():
-                mine = (partition.first <= first) & (first < partition.end)
-                found[mine] = count_rules(part.baskets, parts.take(mine), 0).support
-            return found
-
-        lifts, keys = Rules.of(itemsets, baskets, count).lifts(), itemsets.keys()
+        if not self._read or not itemsets.size:
+            return lambda _: np.zeros(0)
+        read, baskets = self._read, self.baskets()
+        if isinstance(held := read.rows, Baskets):
+            return lambda some: rules_of(some, count_rules(held, some), baskets).lifts()
+        count = partial(counted, count_rules, itemsets)
+        with self._runner() if isinstance(read.rows, Ranges) else nullcontext((here, 1)) as (run, jobs):
+            sums = self._within_reach(lambda _, shards: added(shards.every(count, run)), read, jobs)
+        lifts, keys = rules_of(itemsets, sums, baskets).lifts(), itemsets.keys()
         order = np.argsort(keys)
         return lambda some: lifts[order[keys.searchsorted(some.keys(), sorter=order)]]
+
+    def _runner(self) -> AbstractContextManager[tuple[Runner, int]]:
+        if self._client is None:
+            return nullcontext((here, 1))
+        from ppum_sql.mining.cluster import runner_on
+
+        return runner_on(self._client)
 
     def _seeded(self, query: Search) -> Search:
         """The top k all reach the k-th best single item, which is known if it is the sum of the item's rows."""
         sums_rows = self._kind.shape is Shape.SET and self._kind.measure is Measure.UTILITY
-        if not sums_rows or query.top_k is None or query.min_length > 1:
+        if not sums_rows or query.min_length > 1:
             return query
-        utility = self._reader.item_utility
-        if query.top_k > len(utility):
-            return query
-        kth = int(np.partition(utility, -query.top_k)[-query.top_k])
-        return replace(query, threshold=max(query.threshold, kth))
+        return replace(query, threshold=query.least(self._reader.item_utility))
 
     def _items(self, threshold: int) -> Bools:
-        """The candidates for this threshold or a lower one. Arrays that lack any of them are dropped."""
+        """The candidates for this threshold or a lower one."""
         if self._candidates is None or threshold < self._candidates[0]:
-            threshold = min(threshold, self._floor or threshold)
-            items = self._reader.candidates(threshold)
-            if self._candidates is not None and not np.array_equal(items, self._candidates[1]):
-                self._held = None
-            self._candidates = threshold, items
+            threshold = min(threshold, self._outlook.floor or threshold)
+            self._candidates = threshold, self._reader.candidates(threshold) & (self._reader.item_rows > 0)
         return self._candidates[1]
 
-    def _by_partition(self, slicer: Slicer, meter: Meter) -> PatternSet:
-        results = Results(meter)
-        with stage("Mining partitions", len(slicer.order)) as progress:
-            if self._client is not None:
-                from ppum_sql.mining.cluster import search_on
+    def _count_shards(self, items: Bools, jobs: int) -> int:
+        """Enough for the memory, and a multiple of `jobs`."""
+        rows = int(self._reader.item_rows[items].sum())
+        count = -(-rows * algorithm_for(self._kind).bytes_per_row * _SHARDS_IN_MEMORY // self.memory)
+        return -(-max(min(count, _FEW_SHARDS + rows // _LEAST_ROWS), 1) // jobs) * jobs
 
-                search_on(self._client, slicer, results, progress)
-            else:
-                for partition, part in slicer.slices():
-                    results.add(*search_slice(part, next_query(results), meter.n_rows))
-                    del part
-                    progress.done += partition.end - partition.first
-        return results.patterns()
+    def _ranges(self, items: Bools, jobs: int) -> Ranges | None:
+        reader, kind = self._reader, self._kind
+        if self._client is None or not (streams := reader.ranges(items, self._count_shards(items, jobs))):
+            return None
+        utility = int(reader.item_utility[items].sum()) if kind.measure is Measure.UTILITY else 0
+        return Ranges(streams, len(items), kind, int(reader.item_rows[items].sum()), utility)
+
+    def _dealt(self, items: Bools, jobs: int) -> Dealt:
+        rows, count = self._reader.rows(items, True), self._count_shards(items, jobs)
+        return Dealt(rows, len(items), self._kind, count, self.memory // 3)
+
+    def _rows(self, items: Bools, jobs: int, keeps_utilities: bool) -> Baskets | Shards:
+        """An edited or filtered table has fewer rows than its reader announces, so it may turn out to fit."""
+        size = algorithm_for(self._kind).bytes_per_row
+        size += _UTILITY_BYTES * (keeps_utilities and self._kind is Kind.ITEMSETS)
+        most = self.memory // size if jobs == 1 else -1
+        if self._reader.item_rows[items].sum() <= most:
+            return assemble(self._reader.rows(items), len(items), self._kind)
+        dealt = self._dealt(items, jobs)
+        return dealt.whole() if dealt.rows <= most else dealt
+
+    def _within_reach(self, work: Callable[[_Read, Shards], T], read: _Read, jobs: int) -> T:
+        """If the workers cannot read the table for themselves, it is read here and sent to them."""
+        assert isinstance(read.rows, Shards)
+        with suppress(OutOfReachError):
+            return work(read, read.rows)
+        read.rows, read.by_shard = self._dealt(read.items, jobs), None
+        return work(read, read.rows)
+
+    def _meter(self, query: Search) -> Meter:
+        return Meter(query, int(self._reader.item_rows.sum()))
+
+    def _search_whole(self, read: _Read, baskets: Baskets, query: Search) -> PatternSet:
+        if read.prepared is None:
+            order = search_order(np.where(read.items, self._reader.item_rows, 0))
+            read.prepared = algorithm_for(self._kind).prepare(baskets, order, len(order))
+            if not self._outlook.counts_utilities:
+                read.rows = baskets._replace(utilities=np.zeros(0, np.int64))
+            if self._outlook.spare:
+                with suppress(BudgetError):
+                    deep = deep_search(baskets, query, self._outlook.floor, self._outlook.spare)
+                    read.deep = deep, read.prepared(self._meter(deep))
+        if read.deep and read.deep[0].spans(query):
+            answer = query.among(read.deep[1])
+            if query.least(answer.utility) >= read.deep[0].threshold:
+                return answer
+        return read.prepared(self._meter(query))
+
+    def _search_shards(
+        self, query: Search, run: Runner, jobs: int, read: _Read, shards: Shards
+    ) -> PatternSet:
+        read.by_shard = read.by_shard or ShardMiner(shards, self._outlook.floor, self._outlook.spare)
+        found = read.by_shard(query, run)
+        if isinstance(found, PatternSet):
+            results = Results(self._meter(query))
+            results.add(0, found)
+            return results.patterns()
+        if isinstance(shards, Ranges):
+            raise OutOfReachError  # dealt shards are fair samples, and slices can be cut from them
+        item_rows = np.where(read.items, self._reader.item_rows, 0)
+        return by_partition(shards, item_rows, self._meter(replace(query, threshold=found)), run, jobs)

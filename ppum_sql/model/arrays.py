@@ -13,6 +13,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ppum_sql.model.kind import Kind, Measure, Shape
+
 Int32s = NDArray[np.int32]
 Int64s = NDArray[np.int64]
 Floats = NDArray[np.float64]
@@ -44,6 +46,12 @@ class Baskets(NamedTuple):
     elements: Int32s  # 0, 1, 2... within each sequence; empty for itemsets
     n_items: int
 
+    def take(self, chosen: Int64s) -> Baskets:
+        offsets, rows = gather(self.offsets, chosen)
+        utilities = self.utilities[rows] if len(self.utilities) else self.utilities
+        elements = self.elements[rows] if len(self.elements) else self.elements
+        return Baskets(offsets, self.items[rows], utilities, elements, self.n_items)
+
 
 class Lines(NamedTuple):
     """Every counted row of the baskets that an edit may touch, unmerged and in canonical order.
@@ -66,6 +74,25 @@ class Lines(NamedTuple):
         offsets, rows = gather(self.offsets, baskets)
         columns = self.items[rows], self.elements[rows], self.units[rows], self.unit_utility[rows]
         return Lines(offsets, *columns, self.editable[rows], self.n_items), rows
+
+    def baskets(self, kind: Kind, units: Int64s) -> Baskets:
+        """The lines that have units, as a miner reads them."""
+        live = np.flatnonzero(units)
+        basket, element, item = owners(self.offsets)[live], self.elements[live], self.items[live]
+        new_element = (np.diff(basket, prepend=-1) != 0) | (np.diff(element, prepend=-1) != 0)
+        starts = np.flatnonzero(new_element | (np.diff(item, prepend=-1) != 0))
+        counts = np.bincount(basket[starts])
+        offsets = offsets_of(counts[counts > 0])
+        numbers = np.cumsum(new_element[starts], dtype=np.int32)
+        numbers -= numbers[offsets[:-1]][owners(offsets)]
+        utilities = np.add.reduceat((units * self.unit_utility)[live], starts)
+        return Baskets(
+            offsets,
+            item[starts],
+            utilities[:0] if kind.measure is Measure.SUPPORT else utilities,
+            numbers[:0] if kind.shape is Shape.SET else numbers,
+            self.n_items,
+        )
 
 
 def offsets_of(lengths: NDArray[np.integer]) -> Int64s:

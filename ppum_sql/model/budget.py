@@ -15,12 +15,12 @@ class Budget:
     """Limits on one search. They count work, not seconds, so that a result repeats on any machine.
 
     `patterns` bounds the patterns found. `steps` bounds the rows visited, on top of an allowance for each
-    row of the table. Past `memory` bytes of arrays, the table is searched one partition at a time.
+    row of the table. Past `memory` bytes of arrays, the table is searched one shard at a time.
     """
 
     patterns: int = declared(2_000_000, whole(1), "The most patterns a search may find.")
     steps: int = declared(3_000_000_000, whole(1), "The most rows a search may visit.")
-    memory: int = declared(3 * 2**30, whole(1, metavar="BYTES"), "Search in partitions beyond this.")
+    memory: int = declared(3 * 2**30, whole(1, metavar="BYTES"), "Search in shards beyond this.")
 
     @staticmethod
     def require_usable(given: object) -> None:

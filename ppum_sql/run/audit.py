@@ -4,41 +4,38 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import compress
 from math import isnan
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from ppum_sql.auditing.conclusion import GUESSABLE, Method, concluded
-from ppum_sql.auditing.look_alikes import Neighbours, Sight, floor_of, neighbours
 from ppum_sql.auditing.tuning import BASKETS_TO_JUDGE
 from ppum_sql.backends import Backend
-from ppum_sql.errors import BudgetError
-from ppum_sql.model.arrays import Baskets, Bools, PatternSet
+from ppum_sql.model.arrays import Bools, PatternSet
 from ppum_sql.model.audit import Audit, AuditedSecret, Limit, LookAlike, Sign
 from ppum_sql.model.findings import Finding, Findings
 from ppum_sql.model.kind import Shape
-from ppum_sql.model.lift import Rules
 from ppum_sql.model.periods import Confirmed
 from ppum_sql.model.plan import Effects
-from ppum_sql.model.search import Search
+from ppum_sql.model.search import Search, Searchable
 from ppum_sql.progress import stage
 from ppum_sql.records.audits import stored_audit
 from ppum_sql.records.runs import Run, on_source
 from ppum_sql.records.summary import records
 from ppum_sql.release.exposure import secrets_of, surveyed_release
 from ppum_sql.release.handovers.strata import Strata
+from ppum_sql.run.decide import Decision
 from ppum_sql.run.preflight import Job
+from ppum_sql.run.sight import high_after, miner_of, read_sight, strengths_in
 from ppum_sql.source import catalog
 from ppum_sql.source.items import Items
 from ppum_sql.source.layout import Layout
-from ppum_sql.source.measure import measured, rules, strengths
-from ppum_sql.source.reader import TableReader
+from ppum_sql.source.measure import measured
 
-_ROWS_FOR_ARRAYS = 100_000  # in fewer, SQL is done before numba has been imported
-_BYTES_PER_ROW = {Shape.SET: 24, Shape.SEQUENCE: 96}  # to read the rows and measure patterns in them
+if TYPE_CHECKING:
+    from ppum_sql.auditing.look_alikes import Sight  # imports numba, which a stored audit need not wait for
 
 
 class Audited(NamedTuple):
@@ -66,70 +63,41 @@ class _Before(NamedTuple):
     strength: float
 
 
-def _read(reader: TableReader, search: Search, chosen: Bools, extra_bytes: int = 0) -> Baskets | None:
-    """The chosen items' rows, if they fit the budget's memory with so many extra bytes for each."""
-    from ppum_sql.mining.assemble import assemble  # imports numba, which a stored audit need not wait for
-
-    size = int(reader.item_rows[chosen].sum()) * (_BYTES_PER_ROW[search.kind.shape] + extra_bytes)
-    return assemble(reader.rows(chosen), len(chosen), search.kind) if size <= search.budget.memory else None
-
-
-def _involved(items: Items, patterns: PatternSet) -> Bools:
-    return np.bincount(patterns.items, minlength=len(items.rows)) > 0
+def _seen(db: Backend, subject: _Subject) -> tuple[Sight, Searchable]:
+    """Read the rows, once."""
+    items, layout, search = subject.items, subject.layout, subject.search
+    miner = miner_of(db, items, layout, search, subject.client, counts_utilities=True)
+    return read_sight(db, items, layout, miner, search, subject.secrets, subject.about_high), miner
 
 
-def _sight(db: Backend, subject: _Subject) -> Sight:
-    """Read the rows once if they fit in memory with a search. Otherwise search partitions, and read fewer."""
-    from ppum_sql.mining.search import algorithm_for, search
-    from ppum_sql.mining.table import TableMiner
-
-    query, secrets, kind = subject.search, subject.secrets, subject.search.kind
-    reader, own = TableReader(db, subject.items, subject.layout), _involved(subject.items, secrets)
-    count, none = reader.baskets(), PatternSet.of([])
-    if count < BASKETS_TO_JUDGE or not (secrets.lengths > 1).any():
-        return Sight(kind, count, secrets, Neighbours(none, none), None)
-    candidates = reader.candidates(floor_of(query.threshold)) | own
-    baskets = _read(reader, query, candidates, algorithm_for(kind).bytes_per_row)
-    try:
-        miner = partial(search, baskets) if baskets else TableMiner(reader, kind, subject.client)
-        near = neighbours(miner, query, secrets, subject.about_high)
-    except BudgetError:
-        return Sight(kind, count, secrets, None, baskets)
-    del miner  # and with it its arrays
-    baskets = baskets or _read(reader, query, own | _involved(subject.items, near.look_alikes))
-    return Sight(kind, count, secrets, near, baskets)
-
-
-def rules_in(
-    db: Backend, items: Items, layout: Layout, search: Search, itemsets: PatternSet, seen: Sight | None = None
-) -> Rules:
-    """As `rules`. SQL joins each item of an itemset with all the rest, so in a large table arrays do it far sooner."""
-    if seen or items.table_rows > _ROWS_FOR_ARRAYS:
-        from ppum_sql.mining.supports import count_rules
-
-        reader = TableReader(db, items, layout)
-        if baskets := (seen and seen.baskets) or _read(reader, search, _involved(items, itemsets)):
-            return count_rules(baskets, itemsets, seen.n_baskets if seen else reader.baskets())
-    return rules(db, items, layout, itemsets)
-
-
-def strengths_in(
-    db: Backend, items: Items, layout: Layout, search: Search, secrets: PatternSet, seen: Sight | None = None
-) -> list[float]:
-    if search.kind.shape is Shape.SET and (secrets.lengths > 1).any():
-        return list(rules_in(db, items, layout, search, secrets, seen).lifts().tolist())
-    return list(strengths(db, items, layout, secrets).tolist())
+def _sight_and_strengths(db: Backend, subject: _Subject, foreseen: Sight | None) -> tuple[Sight, list[float]]:
+    """What was `foreseen` serves only if it has the secrets' figures as SQL found them in the rows."""
+    secrets = subject.secrets
+    figures = secrets.utility, secrets.support
+    if (
+        foreseen
+        and foreseen.figures
+        and np.array_equal(figures, (foreseen.secrets.utility, foreseen.secrets.support))
+    ):
+        sight = foreseen
+    else:
+        sight, miner = _seen(db, subject)
+        if sight.figures is None:
+            return sight, strengths_in(db, subject.items, subject.layout, miner, secrets)
+    assert sight.figures is not None
+    strengths, is_long = np.full(secrets.size, np.nan), secrets.lengths > 1
+    strengths[is_long] = sight.figures.strength[: is_long.sum()]
+    return sight, strengths.tolist()
 
 
 def _judged(
-    db: Backend, subject: _Subject, before: Sequence[_Before], cover: int
+    db: Backend, subject: _Subject, before: Sequence[_Before], cover: int, foreseen: Sight | None = None
 ) -> tuple[list[AuditedSecret], list[LookAlike]]:
     from ppum_sql.auditing.verdicts import judge
 
     with stage("Looking at the release as a recipient"):
-        sight = _sight(db, subject)
+        sight, after = _sight_and_strengths(db, subject, foreseen)
         verdicts, look_alikes = judge(sight, subject.edited, cover)
-        after = strengths_in(db, subject.items, subject.layout, subject.search, subject.secrets, sight)
     name = "lift" if subject.search.kind.shape is Shape.SET else "confidence"
     secrets = [
         AuditedSecret(
@@ -176,7 +144,7 @@ def _in_periods(
             secrets=measured(db, whole.items, layout, whole.secrets),
         )
         with stage(f"Looking at {period.name} as a recipient"):
-            verdicts, _ = judge(_sight(db, part), found.before[n] != found.after.figures[n], cover)
+            verdicts, _ = judge(_seen(db, part)[0], found.before[n] != found.after.figures[n], cover)
         for index, (secret, verdict) in enumerate(zip(secrets, verdicts, strict=True)):
             further = {sign: f"{reason}, in {period.name}" for sign, reason in verdict.reasons.items()}
             if verdict.limit is Limit.OVER_BUDGET and not secret.limit:
@@ -195,22 +163,22 @@ def _in_periods(
 
 
 def audit_edits(
-    db: Backend, job: Job, edited: Layout, effects: Effects, strengths_before: list[float], findings: Findings
+    db: Backend, job: Job, decision: Decision, edited: Layout, effects: Effects, findings: Findings
 ) -> Audited:
     """The audit of a run in progress. What should stop a careful user joins its `findings`."""
     options, plan, was = job.options, effects.plan, effects.plan.sensitive
     earlier = on_source(job.runs, catalog.identity(db, job.items.layout.table))
     is_edited = (effects.after.utility != was.utility) | any(run.in_effect for run in earlier)
     search = Search(options.kind, plan.threshold, effects.search.max_length, budget=options.budget)
-    high = int((plan.others_after >= plan.threshold).sum()) + effects.new.size
+    high = high_after(plan) + effects.new.size
     is_out = effects.periods.excused if effects.periods else np.zeros_like(is_edited)
     subject = _Subject(job.items, edited, search, effects.after, is_edited & ~is_out, high, options.client)
-    columns = (was.utility >= job.threshold).tolist(), was.support.tolist(), strengths_before
+    columns = (was.utility >= job.threshold).tolist(), was.support.tolist(), decision.strengths
     before = list(map(_Before, job.items.describe(was), *columns))
     method = Method(
         options.kind, options.strategy, options.cover, options.in_place, bool(job.history.lineage)
     )
-    secrets, look_alikes = _judged(db, subject, before, options.cover)
+    secrets, look_alikes = _judged(db, subject, before, options.cover, decision.sight)
     if job.strata and effects.periods:
         for n in np.flatnonzero(is_out):
             secrets[n] = replace(secrets[n], guessable=False, reasons=(), signs=(), limit=Limit.ALREADY_OUT)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -23,13 +23,14 @@ from ppum_sql.release.moves.totals import Ledger, ledger_of
 from ppum_sql.release.working_copy import WorkingCopy
 from ppum_sql.run.periods import Divided
 from ppum_sql.run.preflight import Job, note_secrets
+from ppum_sql.run.sight import foreseen, is_large, miner_of, strengths_in
 from ppum_sql.run.touched import Touched, read_touched
 from ppum_sql.source.columns import Family
 from ppum_sql.source.layout import Layout
 from ppum_sql.source.measure import measured, occurrences, rules
-from ppum_sql.source.reader import TableReader
 
 if TYPE_CHECKING:
+    from ppum_sql.auditing.look_alikes import Sight
     from ppum_sql.mining.table import TableMiner
 
 _FLOAT_DIGITS = {Family.REAL: 6, Family.DOUBLE: 15}
@@ -47,12 +48,28 @@ class Decision:
     ledger: Ledger | None  # if lines are moved
     divided: Divided | None
     by_stratum: Int64s | None  # the figures of the plan's secrets in the source
+    strengths: list[float]  # their lifts or confidences there
+    sight: Sight | None  # of the release, if it follows from the source's arrays
 
 
-def _miner(db: Backend, job: Job, layout: Layout, floor: int | None = None) -> TableMiner:
-    from ppum_sql.mining.table import TableMiner  # this imports numba, which bad input need not wait for
+def _search(job: Job) -> Search:
+    options = job.options
+    return Search(options.kind, job.threshold, options.max_length, budget=options.budget)
 
-    return TableMiner(TableReader(db, job.items, layout), job.options.kind, job.options.client, floor)
+
+def _miner(db: Backend, job: Job, layout: Layout, **outlook: Any) -> TableMiner:
+    return miner_of(db, job.items, layout, _search(job), job.options.client, **outlook)
+
+
+def _source_miner(db: Backend, job: Job, foresees: bool) -> TableMiner:
+    """Cover reaches down to half the threshold. The audit goes deeper, from a threshold that may have fallen."""
+    from ppum_sql.auditing.look_alikes import floor_of, look_alikes_for  # this imports numba
+
+    if not foresees:
+        return _miner(db, job, job.items.layout, floor=max(job.threshold // 2, 1))
+    spare = look_alikes_for(job.secrets.size if isinstance(job.secrets, PatternSet) else job.secrets.k)
+    floor = floor_of(job.threshold // 2)
+    return _miner(db, job, job.items.layout, floor=floor, spare=spare, counts_utilities=True)
 
 
 def _best(rule: Rule, high: PatternSet, spared: PatternSet, findings: Findings) -> PatternSet:
@@ -70,8 +87,7 @@ def _best(rule: Rule, high: PatternSet, spared: PatternSet, findings: Findings) 
 def _high_and_secrets(
     db: Backend, job: Job, miner: Miner, findings: Findings
 ) -> tuple[Search, PatternSet, PatternSet]:
-    options = job.options
-    search = Search(options.kind, job.threshold, options.max_length, budget=options.budget)
+    search = _search(job)
     with stage("Mining the patterns to keep"):
         if isinstance(job.secrets, PatternSet):
             high, search = longest_that_fits(miner, search)
@@ -135,18 +151,19 @@ def _note_limits(job: Job, search: Search, edits: Edits, findings: Findings) -> 
 
 def decide(db: Backend, job: Job, findings: Findings) -> Decision:
     items = job.items
-    miner = _miner(
-        db, job, items.layout, max(job.threshold // 2, 1)
-    )  # cover reaches down to half the threshold
+    # In place, a trigger may change further rows, so the audit reads the table as it has become.
+    foresees = is_large(items) and not job.options.in_place and job.options.groups is None
+    miner = _source_miner(db, job, foresees)
     search, high, secrets = _high_and_secrets(db, job, miner, findings)
     touched = read_touched(db, job, with_lasting(items, secrets, job.lasting, findings))
     note_secrets(db, items, touched.secrets, job.threshold, findings)
     copy, goal = touched.copy, _goal(db, job, touched, search, high)
     while True:
         plan, high_after = _planned(job, touched, goal, miner), PatternSet.of([])
-        miner.release()
         edits = touched.staged(db, job, plan)
         if edits.moved or (edits.listed and (copy.lines.unit_utility < 0).any()):
+            foresees = False
+            miner.release()
             with stage("Mining for new patterns"):  # no other edits can make one
                 high_after, search = longest_that_fits(_miner(db, job, preview(db, copy, edits)), search)
         if search.max_length == goal.search.max_length:
@@ -156,6 +173,10 @@ def decide(db: Backend, job: Job, findings: Findings) -> Decision:
     new = high_after.take(~high_after.among(high) & ~high_after.among(plan.sensitive)).ranked()
     if plan.sensitive.size > touched.secrets.size:
         plan = replace(plan, sensitive=measured(db, items, copy.layout(db), plan.sensitive))
+    with stage("Looking at the release as a recipient"):
+        strengths = strengths_in(db, items, items.layout, miner, plan.sensitive)
+        sight = foreseen(miner, items, copy.lines, plan, search) if foresees else None
+    miner.release()
     strata, moving = job.strata, touched.moving
     return Decision(
         copy=copy,
@@ -168,4 +189,6 @@ def decide(db: Backend, job: Job, findings: Findings) -> Decision:
         ledger=ledger_of(db, copy, moving.baskets, plan) if moving and edits.moved else None,
         divided=touched.divided,
         by_stratum=strata.measures(db).figures(items, copy.layout(db), plan.sensitive) if strata else None,
+        strengths=strengths,
+        sight=sight,
     )

@@ -67,7 +67,6 @@ class Finder:
         )
         self._required = encode(self.names, [[list(named)]] if named else [], "containing").items
         self._miner = TableMiner(TableReader(db, items), self.kind, options.client)
-        self._miner.counts_supports = self.kind.shape is Shape.SET
 
     @cached_property
     def labels(self) -> list[str] | None:
@@ -93,7 +92,7 @@ class Finder:
             found = mined = miner(query)
             for item in self._required:
                 found = found.take(found.having(item[None]))
-            lifts = miner.lifts(found, query.budget.memory) if miner.counts_supports else None
+            lifts = miner.lifts(found) if self.kind.shape is Shape.SET else None
             if lifts and self._min_lift:
                 found = found.take(lifts(found) >= self._min_lift)
             if not (top_k and query.top_k) or found.size >= top_k or mined.size < query.top_k:

@@ -10,8 +10,8 @@ from ppum_sql.model.arrays import PatternSet
 from ppum_sql.model.findings import Findings
 from ppum_sql.model.kind import Shape
 from ppum_sql.model.search import Search
-from ppum_sql.run.audit import rules_in
 from ppum_sql.run.preflight import Job
+from ppum_sql.run.sight import rules_in
 
 
 def note_popular(db: Backend, job: Job, secrets: PatternSet, findings: Findings) -> None:
@@ -20,7 +20,7 @@ def note_popular(db: Backend, job: Job, secrets: PatternSet, findings: Findings)
     if job.options.kind.shape is Shape.SEQUENCE or not high.size:
         return
     search = Search(job.options.kind, job.threshold, None, budget=job.options.budget)
-    counted = rules_in(db, job.items, job.items.layout, search, high)
+    counted = rules_in(db, job.items, search, high)
     popular = high.take(explained_by_popularity(high, counted.expected(), job.threshold))
     if popular.size and counted.baskets >= BASKETS_TO_JUDGE:
         findings.add(

@@ -15,7 +15,7 @@ from ppum_sql.progress import stage
 from ppum_sql.records import schema
 from ppum_sql.records.audits import record_audit
 from ppum_sql.release.rows import Released, as_released
-from ppum_sql.run.audit import audit_edits, strengths_in
+from ppum_sql.run.audit import audit_edits
 from ppum_sql.run.confirm import confirm
 from ppum_sql.run.decide import chosen_secrets, decide
 from ppum_sql.run.options import Options
@@ -34,10 +34,9 @@ def _carry_out(db: Backend, job: Job, findings: Findings) -> tuple[Result, Layou
     if earlier := repeated(db, job, findings):
         return earlier, job.items.layout
     decision = decide(db, job, findings)
-    before = strengths_in(db, job.items, job.items.layout, decision.search, decision.plan.sensitive)
     written = write(db, job, decision, findings) if job.writes else previewed(db, decision)
     effects = confirm(db, job, decision, written, findings)
-    audit, look_alikes = audit_edits(db, job, written.whole, effects, before, findings)
+    audit, look_alikes = audit_edits(db, job, decision, written.whole, effects, findings)
     if job.writes:
         record(db, job, decision.edits, written, effects, findings)
         record_audit(db, job.run_id, audit.secrets, look_alikes)

@@ -3,24 +3,29 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
+from dataclasses import replace
+from functools import partial
+from itertools import pairwise
 
 import numpy as np
 
 from ppum_sql.backends import Backend
 from ppum_sql.backends.base import Arrays, Dtype, Dtypes
-from ppum_sql.backends.text import Sql, ident, joined, trusted
+from ppum_sql.backends.text import Sql, fill, ident, joined, trusted
 from ppum_sql.model.arrays import Block, Bools, Int64s
 from ppum_sql.model.kind import Measure
 from ppum_sql.model.search import Rows
+from ppum_sql.source.catalog import about
 from ppum_sql.source.columns import Column, Family, ascending, equal, listed
 from ppum_sql.source.items import Items
-from ppum_sql.source.layout import Layout
+from ppum_sql.source.layout import TRUE, Layout
 from ppum_sql.source.measure import count_baskets
 
 _TYPICAL_BASKET_ROWS = 10
 _WORTH_PRUNING = 1 / 3  # the share of rows that must be in doubt for a pruning pass to repay its cost
+_SAMPLE_ROWS_PER_RANGE = 20_000  # ranges then differ in size by about 1%
 
 
 class TableReader:
@@ -85,16 +90,13 @@ class TableReader:
             same=equal(columns, "r", alias),
         )
 
-    def rows(self, items: Bools, roots: Bools | None = None) -> Rows:
+    def rows(self, items: Bools, is_large: bool = False) -> Rows:
         db, layout, key = self._db, self._layout, self._layout.keys[0]
-        # Numbering keys in SQL takes a second scan and a join. A partition pays that to bound its memory.
-        as_text = roots is None and len(layout.keys) == 1 and key.is_plain_text
+        # Numbering keys in SQL takes a second scan and a join. A large stream pays that to bound its memory.
+        as_text = not is_large and len(layout.keys) == 1 and key.is_plain_text
         basket, basket_join = (key.text(db, "r"), Sql()) if as_text else self._number(list(layout.keys), "b")
         position, position_join = self._number([layout.pos] if layout.pos else [], "p")
         joins = [basket_join, position_join]
-        if roots is not None:
-            keys, same = listed(layout.keys), equal(layout.keys, "r", "h")
-            joins.append(db.sql("mining.holding", keys=keys, roots=self._priced(roots), same_basket=same))
         query = db.sql(
             "mining.rows",
             priced=self._priced(items),
@@ -110,11 +112,58 @@ class TableReader:
         at_most = int(self.item_rows[items].sum())
         return Rows(self._blocks(query, columns, at_most, not any(joins)), at_most)
 
+    def ranges(self, items: Bools, count: int) -> list[Callable[[], Rows]]:
+        """Ranges of the first key column, if the table is a view over Parquet files and that key splits evenly."""
+        db, layout, key = self._db, self._layout, self._layout.keys[0]
+        view = _parquet_view(db, layout)
+        if view is None:
+            return []
+        percent = min(100.0, 100 * _SAMPLE_ROWS_PER_RANGE * count / max(self._items.table_rows, 1))
+        query = db.sql(
+            "mining.cuts",
+            text=key.text(db),
+            key=key.of(),
+            rows=layout.rows(db),
+            percent=trusted(f"{percent:f}"),
+            count=trusted(count),
+        )
+        cuts = [key.cast(db, fill("{text}", text=text)) for (text,) in db.all(query)]
+        if len(cuts) < count:
+            return []
+        table = replace(layout.table, database="temp" if layout.table.database == "temp" else "memory")
+        mine = replace(layout, table=table)
+        streams: list[Callable[[], Rows]] = []
+        for low, high in pairwise([None, *cuts[1:], None]):
+            tests = [fill("{key} >= {cut}", key=key.of(), cut=low) if low else TRUE]
+            tests += [fill("{key} < {cut}", key=key.of(), cut=high)] if high else []
+            rows = db.sql("mining.within", rows=mine.rows(db), tests=joined(tests, " AND "))
+            streams.append(partial(_read_range, view, self._items, replace(mine, substitute=rows), items))
+        return streams
+
     def _blocks(self, query: Sql, columns: Dtypes, rows: int, is_scan: bool) -> Iterator[Block]:
         absent = np.empty(0, np.int64)
         with closing(self._db.blocks(query, columns, rows, is_scan)) as blocks:
             for block in _numbered(blocks) if columns["basket"] is np.str_ else blocks:
                 yield Block(*(block.get(name, absent) for name in Block._fields))
+
+
+def _parquet_view(db: Backend, layout: Layout) -> Sql | None:
+    """The statement that makes the layout's table, if that is a view which reads Parquet files."""
+    if not db.reads_files or layout.substitute:
+        return None
+    found = db.all(about(db, "mining.parquet_view", layout.table))
+    return trusted(found[0][0]) if found else None
+
+
+def _read_range(view: Sql, items: Items, layout: Layout, chosen: Bools) -> Rows:
+    """On a worker: read some rows through a copy of the view, in a database of its own."""
+    from ppum_sql.backends.scratch import scratch
+
+    with scratch() as db:
+        db.execute(db.sql("mining.use_schema", schema=ident(layout.table.schema)))
+        db.execute(view)
+        blocks = deque(TableReader(db, items, layout).rows(chosen).blocks)
+    return Rows((blocks.popleft() for _ in range(len(blocks))), sum(len(block.item) for block in blocks))
 
 
 def _numbered(blocks: Iterator[Arrays]) -> Iterator[Arrays]:

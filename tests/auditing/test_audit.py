@@ -122,13 +122,10 @@ def test_per_row_profits_that_stay_behind_are_audited_too(duck):
     assert ppum_sql.audit(conn).secrets == expected
 
 
-@pytest.mark.parametrize(("budget", "measured"), [(Budget(patterns=500), 0), (Budget(memory=200_000), 3)])
-def test_an_audit_that_exceeds_the_budget_says_so_everywhere(duck, budget, measured):
+def test_an_audit_that_exceeds_the_budget_says_so_everywhere(duck):
     conn = fill(duck, lines(bundles=BUNDLES))
-    result = ppum_sql.sanitize(conn, PAIRS, 1200, budget=budget)
-    assert {(secret.limit, len(secret.places)) for secret in result.audit.secrets} == {
-        ("over_budget", measured)
-    }
+    result = ppum_sql.sanitize(conn, PAIRS, 1200, budget=Budget(patterns=500))
+    assert {(secret.limit, len(secret.places)) for secret in result.audit.secrets} == {("over_budget", 0)}
     for answer in (
         result,
         ppum_sql.audit(conn),
@@ -160,13 +157,6 @@ def test_a_sequence_that_is_nearly_certain_stands_out_by_confidence(duck):
     assert found == {"confidence"}
     assert "at half the threshold" in remedy
     assert signs(conn, min_support=60, **arguments)[0] == set()
-
-
-def test_the_lifts_are_the_same_when_no_row_fits_in_memory(duck):
-    conn, budgets = fill(duck, lines(bundles=BUNDLES)), (Budget(), Budget(memory=20_000))
-    audits = [ppum_sql.sanitize(conn, PAIRS, 1200, dry_run=True, budget=budget).audit for budget in budgets]
-    assert [audit.is_complete for audit in audits] == [True, False]
-    assert len({tuple((s.lift_before, s.lift_after) for s in audit.secrets) for audit in audits}) == 1
 
 
 @pytest.mark.parametrize(

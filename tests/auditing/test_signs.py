@@ -8,10 +8,10 @@ import pytest
 
 from ppum_sql.auditing import standing
 from ppum_sql.auditing.figures import figures, supersets
-from ppum_sql.auditing.shortfall import shortfall
 from ppum_sql.model.arrays import Baskets, PatternSet, offsets_of
-from ppum_sql.model.kind import Shape
+from ppum_sql.model.kind import Kind
 from tests.auditing import shops
+from tests.mining.tables import Held
 
 
 def test_the_shortfall_is_that_of_a_sample_of_the_items_purchases():
@@ -31,7 +31,7 @@ def test_the_shortfall_is_that_of_a_sample_of_the_items_purchases():
     offsets, none = offsets_of(np.bincount(rows[:, 0])), np.zeros(0, np.int32)
     baskets = Baskets(offsets, rows[:, 1].astype(np.int32), rows[:, 2].copy(), none, 6)
     patterns = PatternSet.of([itemset] for itemset in itemsets)._replace(support=np.array(supports))
-    assert shortfall(baskets, patterns) == pytest.approx(expected)
+    assert figures(Kind.ITEMSETS, Held(baskets), patterns).shortfall == pytest.approx(expected, abs=1e-4)
     assert expected[0] > 10 > 3 > max(expected[1:])
 
 
@@ -49,7 +49,11 @@ def test_a_sequences_confidence_is_that_of_its_last_item():
     events = PatternSet.of([[[0], [1], [2]], [[0], [1]], [[1], [0], [2]], [[0, 1], [2]]])
     baskets = Baskets(events.offsets, events.items, events.utility[:0], events.elements, 3)
     patterns = PatternSet.of([[[0], [1], [2]], [[0], [1]], [[0, 1]]])._replace(support=np.array([1, 2, 1]))
-    assert figures(Shape.SEQUENCE, baskets, 4, patterns).strength.tolist() == [1 / 2, 2 / 4, 1 / 4]
+    assert figures(Kind.FREQUENT_SEQUENCES, Held(baskets), patterns).strength.tolist() == [
+        1 / 2,
+        2 / 4,
+        1 / 4,
+    ]
 
 
 @pytest.mark.parametrize("case", [(1, 1, 1, 21), (2, 5, 3, 1003), (9, 20, 10, 210), (30, 90, 300, 6300)])

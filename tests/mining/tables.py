@@ -85,8 +85,26 @@ class ListReader:
     def candidates(self, threshold):
         return self.bounds >= threshold
 
-    def rows(self, items, roots=None):
-        basket, _, item, _ = self.table.T
-        chosen = items[item] if roots is None else items[item] & np.isin(basket, basket[roots[item]])
+    def baskets(self):
+        return len(set(self.table[:, 0]))
+
+    def rows(self, items, _is_large=False):
+        chosen = items[self.table[:, 2]]
         self.reads.append(int(chosen.sum()))
         return Rows(stream(self.table[chosen], 50).blocks, len(self.table))
+
+    def ranges(self, _items, _count):
+        return []
+
+
+class Held:
+    """Baskets in memory, as a table to count patterns in."""
+
+    def __init__(self, baskets):
+        self._baskets = baskets
+
+    def baskets(self):
+        return len(self._baskets.offsets) - 1
+
+    def summed(self, count, patterns):
+        return count(self._baskets, patterns)

@@ -4,7 +4,6 @@ import time
 from contextvars import Context
 from dataclasses import replace
 
-import numpy as np
 import pytest
 
 import ppum_sql
@@ -18,6 +17,7 @@ from tests.mining.test_itemsets import itemsets
 
 distributed = pytest.importorskip("distributed")
 
+PROFITS = {item: item % 5 - 1 for item in range(25)}
 LOCAL = {
     "threads_per_worker": 1,
     "host": "127.0.0.1",
@@ -37,7 +37,7 @@ def client():
 
 @pytest.fixture
 def scattered(client, monkeypatch):
-    """The slices that are sent to workers."""
+    """The shards and slices that are sent to workers."""
     sent, scatter = [], client.scatter
     monkeypatch.setattr(
         client, "scatter", lambda parts, **options: sent.extend(parts) or scatter(parts, **options)
@@ -61,12 +61,7 @@ def test_a_cluster_agrees_with_the_oracle(client, scattered, query, memory):
     miner = TableMiner(ListReader(rows, query.kind), query.kind, client)
     assert as_dict(miner(replace(query, budget=Budget(memory=memory))), query.kind) == expected(rows, query)
     assert len(scattered) >= 3
-    for part in scattered:
-        items, offsets = part.baskets.items, part.baskets.offsets
-        assert np.isin(items, part.order).all()
-        assert all(
-            np.isin(basket, part.order[: part.n_roots]).any() for basket in np.split(items, offsets[1:-1])
-        )
+    assert sum(part.rows for part in scattered[:3]) < len(rows)
 
 
 @pytest.mark.parametrize("spare", [-1, -500])
@@ -120,7 +115,7 @@ def test_unusable_clients_are_refused(client, monkeypatch):
             TableMiner(ListReader(random_table(8, 20, 10, 3)), Kind.ITEMSETS, unusable)(itemsets(1))
 
 
-def test_mine_gives_the_same_patterns_whole_partitioned_and_on_a_cluster(client, db):
+def test_mine_gives_the_same_patterns_whole_in_shards_and_on_a_cluster(client, db):
     rows = [(tid, f"item {item}", qty) for tid, _, item, qty in random_table(11, 150, 25, 7)]
     db.shop(rows, {f"item {item}": item % 5 - 1 for item in range(25)})
     whole = list(ppum_sql.mine(db.conn, 90))
@@ -129,7 +124,76 @@ def test_mine_gives_the_same_patterns_whole_partitioned_and_on_a_cluster(client,
     assert list(ppum_sql.mine(db.conn, 90, client=client)) == whole
 
 
-def test_a_worker_killed_with_its_slices_changes_nothing(client, scattered, monkeypatch):
+@pytest.fixture
+def files(duck, tmp_path):
+    """The patterns of a table, which has since become a view over two Parquet files."""
+
+    def make(key="tid", view="VIEW transactions", order="tid"):
+        duck.shop([(tid, item, qty) for tid, _, item, qty in random_table(11, 900, 25, 7)], PROFITS)
+        whole = list(ppum_sql.mine(duck.conn, 500))
+        assert len(whole) > 50
+        for part in range(2):
+            rows = f"SELECT {key} AS tid, item, qty FROM transactions WHERE qty % 2 = {part} ORDER BY {order}"
+            duck.run(f"COPY ({rows}) TO '{tmp_path}/{part}.parquet'")
+        duck.run("DROP TABLE transactions")
+        duck.run(f"CREATE {view} AS FROM '{tmp_path}/*.parquet'")
+        return whole
+
+    return make
+
+
+@pytest.mark.parametrize(
+    ("shape", "source"),
+    [
+        ({}, {}),
+        ({"key": "'it''s ' || tid", "view": "TEMP VIEW transactions"}, {}),
+        ({"key": "DATE '2020-01-01' + CAST(tid AS INTEGER)", "order": "item"}, {"where": "qty > 0"}),
+        ({"view": 'SCHEMA "a b"; CREATE VIEW "a b"."c.d"'}, {"transactions": ("a b", "c.d")}),
+    ],
+)
+def test_workers_read_a_view_over_parquet_for_themselves(client, scattered, duck, files, shape, source):
+    whole, source = files(**shape), ppum_sql.Source(**source)
+    assert list(ppum_sql.mine(duck.conn, 500, source=source, client=client)) == whole
+    assert list(ppum_sql.mine(duck.conn, top_k=20, source=source, client=client)) == whole[:20]
+    assert not scattered
+
+
+def test_rows_are_sent_where_workers_lack_a_table_or_see_other_rows(client, scattered, duck, files):
+    whole = files()
+    duck.run("CREATE TABLE banned AS SELECT -1 AS tid; SET VARIABLE least = 0")
+    for where in "tid NOT IN (SELECT tid FROM banned)", "qty > coalesce(getvariable('least'), 3)":
+        scattered.clear()
+        assert (
+            list(ppum_sql.mine(duck.conn, 500, source=ppum_sql.Source(where=where), client=client)) == whole
+        )
+        assert scattered
+
+
+def test_a_run_on_parquet_has_the_same_edits_and_audit_on_a_cluster(client, duck, files):
+    secrets = [pattern.items for pattern in files() if len(pattern.items) > 1][5:8]
+    here, there = (
+        ppum_sql.sanitize(duck.conn, secrets, 500, seed=1, dry_run=True, client=where)
+        for where in (None, client)
+    )
+    assert (list(there.edits), there.audit) == (list(here.edits), here.audit)
+
+
+def test_a_worker_killed_while_it_reads_changes_nothing(client, scattered, duck, files, monkeypatch):
+    whole, submit, calls = files(), client.submit, []
+
+    def kill_one(*arguments, **options):
+        calls.append(submit(*arguments, **options))
+        if len(calls) == 4:
+            os.kill(min(client.run(os.getpid).values()), signal.SIGKILL)
+        return calls[-1]
+
+    monkeypatch.setattr(client, "submit", kill_one)
+    assert list(ppum_sql.mine(duck.conn, 500, client=client)) == whole
+    assert not scattered
+    client.wait_for_workers(2)
+
+
+def test_a_worker_killed_with_its_shards_changes_nothing(client, scattered, monkeypatch):
     rows, query = random_table(9, 300, 40, 7), itemsets(60)
     submit, calls = client.submit, []
 
@@ -142,4 +206,4 @@ def test_a_worker_killed_with_its_slices_changes_nothing(client, scattered, monk
 
     monkeypatch.setattr(client, "submit", kill_the_holder_first)
     assert as_dict(TableMiner(ListReader(rows), Kind.ITEMSETS, client)(query)) == expected(rows, query)
-    assert len(scattered) > len({part.order[0] for part in scattered})
+    assert len(scattered) > len({part.baskets.items.tobytes() for part in scattered})

@@ -6,9 +6,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ppum_sql.errors import BudgetError
-from ppum_sql.mining import table
+from ppum_sql.mining import partitions, table, tally
+from ppum_sql.mining.meter import Meter
 from ppum_sql.mining.search import algorithm_for, search
-from ppum_sql.mining.table import TableMiner
+from ppum_sql.mining.table import Outlook, TableMiner
 from ppum_sql.model.budget import Budget
 from ppum_sql.model.kind import Kind, Measure, Shape
 from ppum_sql.model.search import Search
@@ -48,7 +49,7 @@ def test_sets_by_support_are_mined_as_sequences_of_one_element(rows, query, thre
 def test_one_read_serves_every_threshold_from_the_floor_up():
     rows = random_table(5, 300, 200, 5)
     reader = ListReader(rows)
-    miner = TableMiner(reader, Kind.ITEMSETS, floor=100)
+    miner = TableMiner(reader, Kind.ITEMSETS, outlook=Outlook(floor=100))
     for threshold, reads in (200, 1), (100, 1), (300, 1), (40, 2), (60, 2):
         assert as_dict(miner(itemsets(threshold))) == expected(rows, itemsets(threshold))
         assert len(reader.reads) == reads
@@ -65,24 +66,43 @@ def test_top_k_prunes_before_reading():
     assert reader.reads[0] < 0.7 * len(rows)
 
 
-def test_slices_that_overflow_are_split(monkeypatch):
+@pytest.fixture
+def exploding(monkeypatch):
+    """No shard may take a step."""
+    monkeypatch.setattr(tally, "Meter", lambda query, _: Meter(replace(query, budget=Budget(steps=-1)), 0))
+
+
+@pytest.mark.usefixtures("exploding")
+@pytest.mark.parametrize("kind", [Kind.ITEMSETS, Kind.FREQUENT_SEQUENCES, Kind.UTILITY_SEQUENCES])
+@pytest.mark.parametrize("top_k", [None, 30])
+def test_partitions_agree_with_the_oracle(kind, top_k):
+    rows = random_table(3, 60, 12, 5, -3, positions=3)
+    query = Search(
+        kind, 3 if kind.measure is Measure.SUPPORT else 50, 3, top_k=top_k, budget=Budget(memory=3000)
+    )
+    assert as_dict(TableMiner(ListReader(rows, kind), kind)(query), kind) == expected(rows, query)
+
+
+@pytest.mark.usefixtures("exploding")
+def test_slices_that_overflow_are_split_without_reading_the_table_again(monkeypatch):
     rows, sizes = random_table(6, 300, 400, 40), []
-    search_slice = table.search_slice
+    search_slice = partitions.search_slice
 
-    def spy(part, *rest):
+    def spy(query, n_rows, part):
         sizes.append(len(part.baskets.items) if part.n_roots > 1 else 0)
-        return search_slice(part, *rest)
+        return search_slice(query, n_rows, part)
 
-    monkeypatch.setattr(table, "search_slice", spy)
+    monkeypatch.setattr(partitions, "search_slice", spy)
     reader = ListReader(rows)
     query = itemsets(
         100, max_length=2, budget=Budget(memory=1500 * algorithm_for(Kind.ITEMSETS).bytes_per_row)
     )
     assert as_dict(TableMiner(reader, Kind.ITEMSETS)(query)) == expected(rows, query)
     assert 750 < max(sizes) <= 1500
-    assert len(sizes) < len(reader.reads) < 2 * len(sizes)
+    assert len(reader.reads) == 1
 
 
+@pytest.mark.usefixtures("exploding")
 def test_partitions_take_the_same_steps_and_share_one_budget(monkeypatch):
     meters = []
 

@@ -27,6 +27,29 @@ JOIN (
     SELECT {columns}, row_number() OVER (ORDER BY {order}) AS n FROM ({rows}) AS r WHERE counted GROUP BY {columns}
 ) AS {alias} ON {same}
 
--- name: holding
--- Keeps the baskets that hold one of some items.
-JOIN (SELECT DISTINCT {keys} FROM ({roots}) AS roots) AS h ON {same_basket}
+-- name: parquet_view
+-- DuckDB only. The statement that makes a view, if it names a Parquet reader or file.
+SELECT sql FROM duckdb_views()
+WHERE (database_name, schema_name, view_name) = ({database}, {schema}, {name})
+  AND regexp_matches(sql, '(read_parquet|parquet_scan)\(|\.parquet[''"]', 'i');
+
+-- name: cuts
+-- DuckDB only. The distinct keys at which equal parts of the rows start, ascending, as text.
+SELECT {text}
+FROM (
+    SELECT DISTINCT min({key}) AS {key}
+    FROM (
+        SELECT {key}, ntile({count}) OVER (ORDER BY {key}) AS part
+        FROM (SELECT {key} FROM ({rows}) AS r USING SAMPLE {percent} PERCENT (bernoulli, 1)) AS drawn
+        WHERE {key} IS NOT NULL
+    ) AS parts
+    GROUP BY part
+) AS cuts
+ORDER BY cuts.{key} ASC;
+
+-- name: within
+SELECT * FROM ({rows}) AS r WHERE {tests};
+
+-- name: use_schema
+-- DuckDB only.
+CREATE SCHEMA IF NOT EXISTS {schema}; USE {schema};

@@ -1,0 +1,104 @@
+"""What a recipient can measure in a table, with as few reads of it as will do."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ppum_sql.auditing.tuning import BASKETS_TO_JUDGE
+from ppum_sql.backends import Backend
+from ppum_sql.model.arrays import Baskets, Int64s, Lines, PatternSet, count_in
+from ppum_sql.model.kind import Kind, Shape
+from ppum_sql.model.lift import Rules
+from ppum_sql.model.plan import Plan
+from ppum_sql.model.search import Search, Searchable
+from ppum_sql.source.items import Items
+from ppum_sql.source.layout import Layout
+from ppum_sql.source.measure import count_baskets, rules, strengths
+from ppum_sql.source.reader import TableReader
+
+if TYPE_CHECKING:  # these import numba, which bad input and a stored audit need not wait for
+    from ppum_sql.auditing.look_alikes import Sight
+    from ppum_sql.mining.table import TableMiner
+
+_ROWS_FOR_ARRAYS = 100_000  # in fewer, SQL is done before a kernel has been loaded, let alone compiled
+
+
+def is_large(items: Items) -> bool:
+    return items.table_rows > _ROWS_FOR_ARRAYS
+
+
+def miner_of(
+    db: Backend, items: Items, layout: Layout, search: Search, client: Any = None, **outlook: Any
+) -> TableMiner:
+    """For searches of this kind and budget. `outlook` are the fields of an `Outlook`."""
+    from ppum_sql.mining.table import Outlook, TableMiner
+
+    miner = TableMiner(TableReader(db, items, layout), search.kind, client, Outlook(**outlook))
+    miner.memory = search.budget.memory
+    return miner
+
+
+def rules_in(db: Backend, items: Items, search: Search, itemsets: PatternSet) -> Rules:
+    """As `rules`. SQL joins each item of an itemset with all the rest, so in a large table arrays do it far sooner."""
+    if not is_large(items):
+        return rules(db, items, items.layout, itemsets)
+    from ppum_sql.mining.supports import count_rules, rules_of
+
+    miner = miner_of(db, items, items.layout, search)
+    return rules_of(itemsets, miner.summed(count_rules, itemsets), miner.baskets())
+
+
+def strengths_in(
+    db: Backend, items: Items, layout: Layout, miner: Searchable, secrets: PatternSet
+) -> list[float]:
+    """As `strengths`. `miner` has the layout's table."""
+    is_long = secrets.lengths > 1
+    if not is_large(items) or not is_long.any():
+        return list(strengths(db, items, layout, secrets).tolist())
+    from ppum_sql.auditing.figures import figures
+
+    found = np.full(secrets.size, np.nan)
+    kind = Kind.FREQUENT_ITEMSETS if layout.kind.shape is Shape.SET else layout.kind  # spares the shortfalls
+    found[is_long] = figures(kind, miner, secrets.take(is_long)).strength
+    return list(found.tolist())
+
+
+def read_sight(
+    db: Backend,
+    items: Items,
+    layout: Layout,
+    miner: Searchable,
+    search: Search,
+    secrets: PatternSet,
+    high: int,
+) -> Sight:
+    """The sight of the layout's table, which `miner` has, and in which about `high` patterns are high."""
+    from ppum_sql.auditing.look_alikes import Sight, look
+
+    if not is_large(items) and (count := count_baskets(db, layout)) < BASKETS_TO_JUDGE:
+        return Sight.bare(search.kind, count, secrets)
+    return look(miner, search, secrets, high)
+
+
+def high_after(plan: Plan) -> int:
+    return int((plan.others_after >= plan.threshold).sum())
+
+
+def _edited(kind: Kind, lines: Lines, units: Int64s) -> tuple[Baskets, Baskets]:
+    """The baskets whose lines get other units, before and after."""
+    edited, rows = lines.take(np.flatnonzero(count_in(lines.offsets, units != lines.units)))
+    return edited.baskets(kind, edited.units), edited.baskets(kind, units[rows])
+
+
+def foreseen(source: Searchable, items: Items, lines: Lines, plan: Plan, search: Search) -> Sight | None:
+    """The sight of the release, for a plan that raises no utility. None if reading the release is quicker."""
+    from ppum_sql.auditing.look_alikes import look
+    from ppum_sql.mining.edited import EditedMiner
+
+    miner = EditedMiner(source, *_edited(search.kind, lines, plan.units), items.table_rows)
+    query = replace(search, threshold=plan.threshold)
+    sight = look(miner, query, miner.measured(plan.sensitive), high_after(plan))
+    return sight if sight.neighbours else None
