@@ -4,17 +4,24 @@
 -- name: matches
 -- Input wanted: a row per item of each step, with the step's size and its rarest item as anchor.
 -- Output: the elements that hold all items of a step, with their utility there.
-WITH ppum_purchases AS MATERIALIZED (
-    SELECT {element_key}, code, CAST(sum(units * unit_profit) AS BIGINT) AS utility
-    FROM ({priced}) AS r GROUP BY {element_key}, code
+-- Only the elements that hold an anchor are grouped, which are few.
+WITH ppum_lines AS MATERIALIZED (
+    SELECT {element_key}, code, units * unit_profit AS utility FROM ({priced}) AS r
 ), ppum_probes AS MATERIALIZED (
     SELECT {element_key}, w.pattern, w.step, w.last_step, w.size, w.code
-    FROM ppum_purchases AS c JOIN {wanted} AS w ON c.code = w.anchor
+    FROM (
+        SELECT DISTINCT {element_key}, code FROM ppum_lines WHERE code IN (SELECT anchor FROM {wanted} AS w)
+    ) AS c
+    JOIN {wanted} AS w ON c.code = w.anchor
 )
-SELECT {probe_key}, p.pattern, p.step, p.last_step, CAST(sum(c.utility) AS BIGINT) AS utility
-FROM ppum_probes AS p JOIN ppum_purchases AS c ON {same_element} AND c.code = p.code
-GROUP BY {probe_key}, p.pattern, p.step, p.last_step, p.size
-HAVING count(*) = p.size;
+SELECT {element_key}, pattern, step, last_step, CAST(sum(utility) AS BIGINT) AS utility
+FROM (
+    SELECT {probe_key}, p.pattern, p.step, p.last_step, p.size, CAST(sum(c.utility) AS BIGINT) AS utility
+    FROM ppum_probes AS p JOIN ppum_lines AS c ON {same_element} AND c.code = p.code
+    GROUP BY {probe_key}, p.pattern, p.step, p.last_step, p.size, p.code
+) AS purchases
+GROUP BY {element_key}, pattern, step, last_step, size
+HAVING count(*) = size;
 
 -- name: chain
 -- Adds to each match of one step the best match of the step before at an earlier position, or NULL if
