@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 import threading
 from collections.abc import Callable
-from concurrent.futures import FIRST_EXCEPTION, Future, wait
-from contextvars import copy_context
+from concurrent.futures import FIRST_EXCEPTION, CancelledError, Future, wait
+from contextvars import ContextVar, copy_context
 from typing import TypeVar
 
 import numpy as np
@@ -20,6 +20,8 @@ _STEPS_WORTH_A_THREAD = 2_000_000  # a few milliseconds: less neither repays a t
 _POLL_SECONDS = 0.05  # too short for a person to notice after Ctrl-C
 _WIND_DOWN_SECONDS = 0.5  # a worker that takes longer to stop, as one that is compiling does, is left behind
 
+_STOP: ContextVar[Int64s | None] = ContextVar("stop", default=None)  # of the worker that the caller is
+
 
 def run_workers(
     work: Callable[[int, Int64s], T], count: int = 1, tick: Callable[[], object] | None = None
@@ -29,11 +31,13 @@ def run_workers(
     A kernel on the main thread would ignore Ctrl-C. Here the main thread only waits, calling `tick` now
     and then, and sets `stop[0]` on an interrupt or a worker's error. Kernels poll it with `atomic_load`.
     Workers see the caller's context variables, so their errors spell options as the caller's would.
+    A worker may run workers of its own, which stop with it.
     """
-    stop = np.zeros(1, np.int64)
+    stop, outer = np.zeros(1, np.int64), _STOP.get()
     futures: list[Future[T]] = [Future() for _ in range(count)]
 
     def run(worker: int) -> None:
+        _STOP.set(stop)
         try:
             futures[worker].set_result(work(worker, stop))
         except BaseException as error:
@@ -48,6 +52,8 @@ def run_workers(
                 future.result()
             if not pending:
                 return [future.result() for future in futures]
+            if outer is not None and outer[0]:
+                raise CancelledError
             if tick is not None:
                 tick()
     except BaseException:

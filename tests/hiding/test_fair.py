@@ -91,7 +91,9 @@ def test_many_batches_make_a_fair_sample_too(monkeypatch):
     assert shifts(task, dealt.units).max() < 3
 
 
-def test_an_interrupt_ends_a_long_search():
+@pytest.mark.parametrize("entries", [tuning.BATCH_ENTRIES, 12_000])
+def test_an_interrupt_ends_a_long_search(monkeypatch, entries):
+    monkeypatch.setattr(tuning, "BATCH_ENTRIES", entries)
     task = shop(6, baskets=1500)
     task.plan(cover=20, effort=0.01)
     threads = threading.active_count()

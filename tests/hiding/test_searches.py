@@ -80,7 +80,9 @@ def test_huge_quantities_are_lowered_by_just_enough():
     assert plan.sensitive_after.tolist() == [task.threshold - 1]
 
 
-def test_a_plan_repeats_on_any_number_of_cores_and_follows_the_seed(monkeypatch):
+@pytest.mark.parametrize("entries", [tuning.BATCH_ENTRIES, 12_000])
+def test_a_plan_repeats_on_any_number_of_cores_and_follows_the_seed(monkeypatch, entries):
+    monkeypatch.setattr(tuning, "BATCH_ENTRIES", entries)
     task, plans = shop(4, baskets=1500), []
     for threads, seed in (("1", None), ("3", None), ("3", 7)):
         monkeypatch.setenv("PPUM_THREADS", threads)

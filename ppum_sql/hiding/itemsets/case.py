@@ -66,6 +66,11 @@ class Case:
         self.excess = problem.sensitive.utility - self.ceilings
 
     @cached_property
+    def baskets(self) -> Int64s:
+        """Those with a victim."""
+        return self.purchases.baskets_of(self.is_victim)
+
+    @cached_property
     def _exposure(self) -> Totals:
         """The others in the baskets with a victim. Their utility there is the most that they could lose."""
         purchases, spare = self.purchases, self.purchases.spare

@@ -6,6 +6,8 @@ cover they go thin → fair.search → fair.sweep.
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from ppum_sql.hiding.itemsets import tuning as tuned
@@ -16,14 +18,34 @@ from ppum_sql.hiding.itemsets.classic import RULES, classic, finish
 from ppum_sql.hiding.itemsets.fair import search as fair
 from ppum_sql.hiding.itemsets.tree import Marked, Tree, losses, totals
 from ppum_sql.hiding.problem import Score
+from ppum_sql.kernels import run_tasks
 from ppum_sql.model.arrays import Bools, Floats, Int64s
 from ppum_sql.model.tuning import Tuning
 from ppum_sql.progress import stage
 
 
-def _portion(total: Int64s, here: Int64s, remaining: Int64s) -> Int64s:
-    """The part of `total` that falls to one batch, by its share of the utility that is still to be edited."""
-    return np.where(here >= remaining, total, (total * (here / np.maximum(remaining, 1))).astype(np.int64))
+class _Left:
+    """By itemset of a tree: the gap that no batch has taken on, and the utility that none has been dealt."""
+
+    def __init__(self, tree: Tree, marked: Marked, gaps: Int64s, utility: Int64s) -> None:
+        self.tree, self.marked, self.gaps, self.utility = tree, marked, gaps, utility
+
+    def portion(self, baskets: Int64s, is_last: bool) -> Int64s:
+        """Hand some baskets the part of each gap that goes with their share of the utility."""
+        here = self.utility if is_last else totals(self.tree, self.marked, baskets).utility
+        part = (self.gaps * (here / np.maximum(self.utility, 1))).astype(np.int64)
+        part = np.where(here >= self.utility, self.gaps, part)
+        self.gaps, self.utility = self.gaps - part, self.utility - here
+        return part
+
+
+def _waves(count: int) -> Iterator[range]:
+    """The batches that are searched side by side. Waves shrink, so that later ones can make up for earlier ones."""
+    done = 0
+    while done < count:
+        size = min(max((count - done) // 4 * 2, 2), count - done)
+        yield range(done, done + size)
+        done += size
 
 
 class _Batches:
@@ -32,7 +54,7 @@ class _Batches:
     def __init__(self, case: Case, doomed: Bools, pilot: Int64s | None, tuning: Tuning) -> None:
         """`pilot` is a good plan to improve on. Without one, the batches are sampled fairly."""
         self.case, self.doomed, self.pilot, self.tuning = case, doomed, pilot, tuning
-        self.baskets = case.purchases.baskets_of(case.is_victim)
+        self.baskets = case.baskets
         self.marked = Marked.of(case.purchases, np.abs(case.purchases.full), case.is_victim)
         self.exposure = totals(case.risked_tree, self.marked, self.baskets)
 
@@ -55,6 +77,17 @@ class _Batches:
             chances = np.minimum(chances * max(tuned.SAMPLE / chances.sum(), to_fill), 1)
         return chances
 
+    def _count(self, soft_entries: int, hard_support: Int64s) -> int:
+        """How many batches: enough to bound memory. A fair sample of common secrets can take more, at no loss."""
+        case, is_fair = self.case, self.pilot is None
+        entries = soft_entries + int(hard_support.sum()) * (tuned.ENTRIES_PER_TRAITS if is_fair else 1)
+        entries += tuned.ENTRIES_PER_VICTIM * int(case.is_victim.sum())
+        count = -(-entries // tuned.BATCH_ENTRIES)
+        if is_fair:
+            rarest = int(hard_support[: len(case.excess)][case.excess > 0].min(initial=entries))
+            count = max(count, min(entries // tuned.FAIR_BATCH_ENTRIES, rarest // tuned.FAIR_BATCH_SUPPORT))
+        return min(count + (count > 1) * (count % 2), len(self.baskets))
+
     def plan(self, bound: int, protected: Bools) -> Int64s:
         """A plan that holds the `protected` itemsets as hard limits, and may stop at `bound` losses."""
         case, seed = self.case, self.tuning.seed or 0
@@ -63,38 +96,37 @@ class _Batches:
         chances = self._chances(hopeful)
         sampled = random.random(len(hopeful)) < chances
         hopeful, stands_for = hopeful[sampled], 1 / chances[sampled]
-        soft = Tree.of(case.risked.take(hopeful), case.purchases.n_items)
-        hard, hard_gaps = hard_limits(case, protected)
-        in_hard = totals(hard, self.marked, self.baskets)
-        entries = self.exposure.support[hopeful].sum()
-        entries += in_hard.support.sum() * (tuned.ENTRIES_PER_TRAITS if self.pilot is None else 1)
-        entries += tuned.ENTRIES_PER_VICTIM * case.is_victim.sum()
-        count = min(-(-int(entries) // tuned.BATCH_ENTRIES), len(self.baskets))
+        tree = Tree.of(case.risked.take(hopeful), case.purchases.n_items)
+        soft = _Left(tree, self.marked, -case.slack[hopeful], self.exposure.utility[hopeful])
+        tree, gaps = hard_limits(case, protected)
+        in_hard = totals(tree, self.marked, self.baskets)
+        hard = _Left(tree, self.marked, gaps, in_hard.utility)
+        count = self._count(int(self.exposure.support[hopeful].sum()), in_hard.support)
         floor = bound - int(self.doomed.sum()) if count == 1 and sampled.all() else 0
         effort = self.tuning.effort / count**tuned.EFFORT_SPLIT
-
-        soft_gaps = -case.slack[hopeful]
-        soft_left, hard_left = self.exposure.utility[hopeful], in_hard.utility
         stands_for /= stands_for.min(initial=np.inf)
         utility, weights = case.purchases.full.copy(), stands_for
-        for index, dealt in enumerate(np.array_split(random.permutation(self.baskets), count)):
-            batch = Batch.of(case, np.sort(dealt), soft, hard)
-            portions = []
-            for found, gap, rest in ((batch.soft, soft_gaps, soft_left), (batch.hard, hard_gaps, hard_left)):
-                here = rest.copy() if index == count - 1 else np.zeros_like(rest)
-                if index < count - 1:
-                    np.add.at(here, found.patterns, np.abs(found.utility))
-                portions.append(_portion(gap, here, rest))
-                rest -= here
+        dealt = [np.sort(some) for some in np.array_split(random.permutation(self.baskets), count)]
+
+        def searched(turn: int, _: Int64s) -> tuple[Int64s, Int64s]:
+            """Enter one batch's edits in `utility`, and return the gaps that it leaves."""
+            index, portions = wave[turn]
+            batch = Batch.of(case, dealt[index], soft.tree, hard.tree)
             start = State.untouched(batch, *portions)
             if self.pilot is None:
                 state = fair.search(case, batch, start, weights, (seed, index), effort)
             else:
                 state = search(Scales(batch, start, weights), (seed, index), effort, floor)
             utility[batch.purchases] = state.utility(batch)
-            soft_gaps += state.soft - start.soft
-            hard_gaps += state.hard - start.hard
-            weights = stands_for * np.where(state.soft > 0, tuned.GIVEN_UP, 1.0)
+            return state.soft, state.hard
+
+        for indexes in _waves(count):
+            wave = [(n, [left.portion(dealt[n], n == count - 1) for left in (soft, hard)]) for n in indexes]
+            soft_gaps, hard_gaps = zip(
+                *run_tasks(searched, len(wave), np.inf if wave[1:] else 0), strict=True
+            )
+            soft.gaps, hard.gaps = soft.gaps + sum(soft_gaps), hard.gaps + sum(hard_gaps)
+            weights = stands_for * np.where(sum(soft_gaps) > 0, tuned.GIVEN_UP, 1.0)
         return finish(case, "fuld", utility)
 
 

@@ -23,9 +23,9 @@ from ppum_sql.model.arrays import Int64s, Records
 
 Singles = NDArray[np.float32]
 
-_LANES = 16  # soft occurrences are padded to a multiple of this, so that vector loops have no tail
-_FULL_SCALE = 2.0**30  # what the soft weights are scaled to sum to, which fits a 32-bit integer
-_FAR = 1e15  # caps x, so that its square fits a 32-bit float
+LANES = 16  # soft occurrences are padded to a multiple of this, so that vector loops have no tail
+FULL_SCALE = 2.0**30  # what the soft weights are scaled to sum to, which fits a 32-bit integer
+FAR = 1e15  # caps x, so that its square fits a 32-bit float
 
 SOFT_PRICE = np.dtype([("scale", "f4"), ("weight", "f4")])
 HARD_PRICE = np.dtype([(name, "f8") for name in ("price", "reach", "margin", "slope", "curve")])
@@ -74,8 +74,8 @@ class Scratch(NamedTuple):
     def of(cls, batch: Batch, seed: int) -> Scratch:
         """Room for any basket of the batch."""
         n_soft, n_hard = (int(np.diff(found.offsets).max()) for found in (batch.soft, batch.hard))
-        bare, worth, scale, weight = np.zeros((4, n_soft + _LANES), np.float32)
-        marks, hard = np.zeros(n_soft + _LANES, np.uint32), np.zeros(n_hard, _HARD)
+        bare, worth, scale, weight = np.zeros((4, n_soft + LANES), np.float32)
+        marks, hard = np.zeros(n_soft + LANES, np.uint32), np.zeros(n_hard, _HARD)
         cuts, asleep = np.zeros(2 * MAX_VICTIMS, np.int64), np.zeros_like(batch.offsets)
         trial, random = np.zeros(1, _TRIAL), np.array([seed], np.uint64)
         return cls(marks, bare, worth, scale, weight, hard, cuts, trial, asleep, random)
@@ -84,7 +84,7 @@ class Scratch(NamedTuple):
 @inlined
 def soft_cost(scratch: Scratch, deleted: int, bit: int, cut: int) -> float:
     """The sum of weight * x² / (1 + x²) under these deletions and a further `cut` on the victim `bit`."""
-    zero, one, far = np.float32(0), np.float32(1), np.float32(_FAR)
+    zero, one, far = np.float32(0), np.float32(1), np.float32(FAR)
     dead, victim, amount = u32(deleted), u32(bit), np.float32(cut)
     trial, total = scratch.trial[0], np.int32(0)
     for at in range(trial.n_soft):
@@ -150,8 +150,8 @@ def open_basket(batch: Batch, state: State, prices: Prices, scratch: Scratch, ba
         mass += weight
     n_soft = i64(size)
     for at in range(n_soft):
-        scratch.weight[at] *= np.float32(_FULL_SCALE) / mass
-    while n_soft % _LANES:
+        scratch.weight[at] *= np.float32(FULL_SCALE) / mass
+    while n_soft % LANES:
         scratch.weight[n_soft] = 0
         n_soft += 1
     hard, n_hard = batch.hard, 0
@@ -163,7 +163,7 @@ def open_basket(batch: Batch, state: State, prices: Prices, scratch: Scratch, ba
         row.marks, row.itemset, row.sign, row.gap, row.added = marks, itemset, sign, gap, added
         n_hard += gap + max(whole if sign > 0 else all_cuts - whole, 0) + prices.hard[itemset].margin > 0
     trial = scratch.trial[0]
-    trial.n_soft, trial.n_hard, trial.deleted, trial.quantum = n_soft, n_hard, deleted, mass / _FULL_SCALE
+    trial.n_soft, trial.n_hard, trial.deleted, trial.quantum = n_soft, n_hard, deleted, mass / FULL_SCALE
     loaded = soft.offsets[basket + 1] - soft.offsets[basket] + hard.offsets[basket + 1] - hard.offsets[basket]
     trial.steps += tuned.VISIT_STEPS + tuned.LOAD_STEPS * loaded
     return int(lowered | deleted)

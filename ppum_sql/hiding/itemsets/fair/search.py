@@ -9,19 +9,27 @@ import numpy as np
 from ppum_sql.hiding.itemsets import tuning as tuned
 from ppum_sql.hiding.itemsets.batch import Batch, State
 from ppum_sql.hiding.itemsets.case import Case
-from ppum_sql.hiding.itemsets.fair.sweep import HARD, SOFT, Costs, Scratch, give_back, sweep
+from ppum_sql.hiding.itemsets.fair.sweep import HARD, Costs, Scratch, give_back, sweep
 from ppum_sql.hiding.itemsets.fair.traits import quantities_of, traits_of
+from ppum_sql.hiding.itemsets.penalties import Singles
 from ppum_sql.hiding.itemsets.tree import Occurrences
 from ppum_sql.kernels import run_tasks
 from ppum_sql.model.arrays import Floats, Int64s, owners
 from ppum_sql.progress import stage
 
 
-def _usual(found: Occurrences, count: int) -> Floats:
-    """Each itemset's mean utility in a basket."""
-    support = np.bincount(found.patterns, minlength=count)
-    usual: Floats = np.bincount(found.patterns, found.utility, count) / np.maximum(support, 1)
-    return usual
+def _seen(found: Occurrences, weights: Floats) -> Singles:
+    """For each occurrence, its itemset's weight times the share of its true cost that the search is shown.
+
+    An ordinary difference from the itemset's usual utility is mostly hidden. What lies past twice that is not.
+    """
+    support = np.bincount(found.patterns, minlength=len(weights))
+    usual = np.bincount(found.patterns, found.utility, len(weights)) / np.maximum(support, 1)
+    usual, utility = usual.astype(np.float32)[found.patterns], found.utility.astype(np.float32)
+    ordinary = np.clip(utility - usual, -np.abs(usual), np.abs(usual)) * np.float32(1 - tuned.SIGHT)
+    share = np.divide(utility - ordinary, utility, np.zeros_like(utility), where=utility != 0)
+    seen: Singles = share * weights.astype(np.float32)[found.patterns]
+    return seen
 
 
 class _Sampler:
@@ -32,7 +40,7 @@ class _Sampler:
         hard, soft, gaps, secret = batch.hard, batch.soft, start.hard, batch.sign > 0
         self.traits = traits_of(case, batch)
         self.items, self.quantities = quantities_of(case, batch)
-        self.usual_soft, self.usual_hard = _usual(soft, len(weights)), _usual(hard, len(gaps))
+        self.seen_soft, self.seen_hard = _seen(soft, weights), _seen(hard, np.ones(len(gaps)))
 
         support = np.bincount(hard.patterns, minlength=len(gaps))
         self.present, support = support > 0, np.maximum(support, 1)
@@ -45,7 +53,7 @@ class _Sampler:
         self.expected = np.bincount(  # what each soft itemset would lose to a blind sample
             soft.patterns, np.abs(soft.utility) * np.repeat(chance, np.diff(soft.offsets)), len(weights)
         )
-        part = len(batch.baskets) / len(case.purchases.baskets_of(case.is_victim))
+        part = len(batch.baskets) / len(case.baskets)
         self.least_blur = tuned.FAIR_LEAST_BLUR * case.problem.threshold * part
         need = np.maximum(np.abs(gaps), self.typical)
         self.reach = np.maximum(tuned.FAIR_REACH * need, tuned.FAIR_LEAST_REACH * self.typical)
@@ -59,20 +67,20 @@ class _Sampler:
     def anneal(self, seed: tuple[int, ...], sweeps: int, stop: Int64s) -> State:
         """Deletions that meet every limit, unless the limits clash or fixed lines forbid it."""
         batch, state, random = self.batch, self.start.copy(), np.random.default_rng(seed)
-        soft, hard = np.empty(len(self.weights), SOFT), np.empty(len(self.reach), HARD)
-        soft["weight"], soft["usual"] = self.weights, self.usual_soft
-        hard["price"], hard["reach"], hard["usual"] = self.first_price, self.reach, self.usual_hard
-        hard["thrift"] = self.thrift
+        scale, hard = np.empty(len(self.weights), np.float32), np.empty(len(self.reach), HARD)
+        hard["price"], hard["reach"], hard["thrift"] = self.first_price, self.reach, self.thrift
         imbalance = np.zeros((len(hard), self.traits.shape[1]))
         victims = self.items, self.quantities, np.zeros(self.items.max() + 1)
-        costs = Costs(soft, hard, self.traits, imbalance, *victims, tuned.SIGHT, tuned.DELETION_COST)
+        costs = Costs(
+            scale, self.seen_soft, hard, self.seen_hard, self.traits, imbalance, *victims, tuned.DELETION_COST
+        )
         scratch, cooling = Scratch.of(batch), max(sweeps - 2 * tuned.WARM_SWEEPS, 1)
         for number in range(sweeps + tuned.FAIR_SETTLING_SWEEPS):
             if stop[0] or (number >= sweeps and (state.hard[self.present] <= 0).all()):
                 break
             time = min(max(number - tuned.WARM_SWEEPS, 0) / cooling, 1)
             blur = round(tuned.FAIR_FIRST_BLUR * (tuned.FAIR_LAST_BLUR / tuned.FAIR_FIRST_BLUR) ** time, 4)
-            soft["scale"] = 1 / np.maximum(blur * self.expected, self.least_blur)
+            scale[:] = 1 / np.maximum(blur * self.expected, self.least_blur)
             hard["strictness"] = self.strictness * np.maximum(hard["price"], self.floor_price)
             sweep(batch, state, costs, scratch, random.permutation(len(batch.baskets)), stop)
             if number < sweeps - 1:  # aim half an occurrence past the limit, since they end whole
