@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,21 +12,18 @@ from ppum_sql.backends import Access, Backend, backend_for
 from ppum_sql.backends.scratch import scratch
 from ppum_sql.backends.text import Sql
 from ppum_sql.errors import PpumError, option, whole_number
-from ppum_sql.formats.cells import read_csv
 from ppum_sql.formats.delimited import CsvOptions
-from ppum_sql.formats.detect import blaming, format_of, named_format, unpacked
-from ppum_sql.formats.files import AnyPath, existing_file
-from ppum_sql.formats.parquet import read_parquet
-from ppum_sql.formats.spmf import DIALECTS, read_spmf
+from ppum_sql.formats.detect import named_format
+from ppum_sql.formats.files import AnyPath, as_path, existing_file
+from ppum_sql.formats.inputs import BASKETS, FORMATS, opened_input
+from ppum_sql.formats.spmf import DIALECTS
 from ppum_sql.model.findings import Finding, Findings
-from ppum_sql.model.source import Names, TableName, names
+from ppum_sql.model.source import Names, TableName
 from ppum_sql.progress import stage
 from ppum_sql.source import catalog
 from ppum_sql.source.catalog import Relation
 from ppum_sql.source.columns import Family
 from ppum_sql.source.transfer import append_rows, copy_in, described
-
-FORMATS = ["csv", "parquet", *DIALECTS]
 
 
 @dataclass(frozen=True)
@@ -90,6 +88,7 @@ def load(
     seed: int = 0,
     item: str = "item",
     profits: TableName = "profits",
+    sheet: str | None = None,
     encoding: str = "utf-8-sig",
     delimiter: str | None = None,
     skip: int | None = None,
@@ -99,57 +98,62 @@ def load(
     decimal: str | None = None,
     date_format: str | None = None,
 ) -> Loaded:
-    """Read a CSV, Parquet, FIMI or SPMF file, gzipped or not, into a table: all of it or nothing.
+    """Read a CSV, Excel, Parquet, FIMI or SPMF file, or a folder of Parquet parts: all of it or nothing.
 
     `table` defaults to `transactions`, or `events` for sequences. An existing one is kept unless `replace`
     or `append` is set. SPMF's utilities become quantities and the table `profits`. With `generate`, a file
     without them gets quantities from 1 to 10, and a log-normal profit for each value of the column `item`.
 
-    For CSV: `skip` counts the lines above the header, `columns` names the columns of a file without one,
-    `text` lists columns to keep as text, `null` lists words for a missing value, `decimal` is "." or ",",
-    and `date_format` is a strptime format. Each is needed only where the file is ambiguous.
-    `text` applies to Parquet too.
+    The formats `baskets` and `one-hot` have a basket to a row, and give a row for each item. `item` then names
+    the column that holds the lists of items, if one does. A file may be gzipped or zipped.
+
+    For CSV and Excel: `skip` counts the lines above the header, `columns` names the columns of a file without
+    one, `text` lists columns to keep as text, `null` lists words for a missing value, `decimal` is "." or ",",
+    `date_format` is a strptime format, and `sheet` a sheet's name. Each is needed only where the file is
+    ambiguous. `text` applies to Parquet too.
     """
     db = backend_for(conn)
-    path = existing_file(path)
+    path = as_path(path) if os.path.isdir(as_path(path)) else existing_file(path)
     seed = whole_number(seed, "seed", 0)
-    format = format_of(path, encoding) if format is None else named_format(format, FORMATS)
-    if format not in FORMATS:
-        raise PpumError(f"{path.name!r} is a DuckDB database.", "Connect to it instead.", "bad_file")
-    dialect = DIALECTS.get(format)
-    if append and (replace or generate or dialect):
-        remedy = f"It takes a CSV or Parquet file, without {option('replace', True)} or {option('generate', True)}."
-        cause = f"These options cannot be combined with {option('append', True)}."
-        raise PpumError(cause, remedy, "bad_argument")
-    if generate and dialect and dialect.has_utilities:
-        remedy = f"Leave out {option('generate', True)}."
-        raise PpumError(f"{path.name!r} has utilities of its own.", remedy, "bad_argument")
-    if table is None:
-        table = "events" if dialect and dialect.is_sequence else "transactions"
+    format = None if format is None else named_format(format, FORMATS)
     options = CsvOptions(encoding, delimiter, skip, columns, text, null, decimal, date_format)
     findings = Findings()
 
     with stage(f"Loading {path.name!r}"), ExitStack() as stack, db.transaction(Access.WRITE):
+        file = stack.enter_context(opened_input(path, format, options, sheet, findings))
+        dialect = DIALECTS.get(file.format)
+        if append and (replace or generate or dialect):
+            others = f"{option('replace', True)} nor {option('generate', True)}"
+            remedy = f"It takes no FIMI or SPMF file, and neither {others}."
+            cause = f"These options cannot be combined with {option('append', True)}."
+            raise PpumError(cause, remedy, "bad_argument")
+        if generate and dialect and dialect.has_utilities:
+            remedy = f"Leave out {option('generate', True)}."
+            raise PpumError(f"{path.name!r} has utilities of its own.", remedy, "bad_argument")
+        if table is None:
+            table = "events" if dialect and dialect.is_sequence else "transactions"
         grown = catalog.find_relation(db, table) if append else None
         target = grown or _target(db, table, replace, "table")
         work = stack.enter_context(scratch())
-        prices = None
-        with blaming(path, format):
-            if dialect:
-                rows, prices = read_spmf(work, path, format, encoding, findings)
-            elif format == "parquet":
-                rows = read_parquet(work, stack.enter_context(unpacked(path)), names(text, "text"))
-            else:
-                held = catalog.columns_of(db, grown) if grown else []
-                codes = [column.name for column in held if column.family is Family.TEXT]
-                rows = read_csv(work, path, options, codes, findings)
+        held = catalog.columns_of(db, grown) if grown else []
+        codes = [column.name for column in held if column.family is Family.TEXT]
+        read = file.read(work, item, codes, findings)
+        format, rows, prices = read.format, read.rows, read.profits
+        if grown and read.is_numbered:
+            cause = f"The baskets of {path.name!r} have no keys, so they would join those that the table has."
+            raise PpumError(
+                cause, "Give the file a column tid, or load it into another table.", "bad_argument"
+            )
         if generate:
-            rows, prices = _generated(work, path, rows, item, seed)
-        elif format == "fimi":
-            rows = work.sql("files.with_ones", query=rows)
-            message = "A FIMI file has no quantities or profits: every quantity is 1."
-            remedy = f"Load a profits table too, or pass {option('generate', True)}."
-            findings.add("note", "no_profits", message, remedy)
+            rows, prices = _generated(work, path, rows, "item" if format in BASKETS else item, seed)
+        elif format == "fimi" or format in BASKETS:
+            if catalog.find_column(described(work, rows), "qty") is None:
+                rows = work.sql("files.with_ones", query=rows)
+            message = "Such a file has no profits" + ", and every quantity is 1" * (format != "one-hot")
+            remedy = (
+                f"Mine it by {option('min_support')}, load profits too, or pass {option('generate', True)}."
+            )
+            findings.add("note", "no_profits", f"{message}.", remedy)
 
         price_list = None
         if prices:

@@ -93,14 +93,16 @@ def demo(baskets: int, to: str | None, save: str | None, overwrite: bool) -> Ans
 @option(
     "--format",
     metavar="NAME",
-    help="csv, parquet, fimi, spmf-utility, spmf-sequence or spmf-utility-sequence. Default: detected.",
+    help="csv, parquet, xlsx, baskets, one-hot, fimi, spmf-utility, spmf-sequence or"
+    " spmf-utility-sequence. Default: detected.",
 )
 @option("--replace", is_flag=True, help="Replace the table if it exists.")
 @option("--append", is_flag=True, help="Add the rows to the table if it exists.")
 @option("--generate", is_flag=True, help="Generate quantities, and log-normal profits, from 1 to 10.")
 @option("--seed", type=int, metavar="N", help="Seed of what is generated. Default: 0.")
-@option("--item", metavar="COLUMN", help="The column to generate profits for. Default: item.")
+@option("--item", metavar="COLUMN", help="The items to generate profits for, or their lists. Default: item.")
 @option("--profits", metavar="NAME", help="The table for generated or SPMF profits. Default: profits.")
+@option("--sheet", metavar="NAME", help="The sheet of a workbook that has several.")
 @option("--encoding", metavar="NAME", help="The text's encoding. Default: UTF-8.")
 @option("--delimiter", metavar="CHAR", help="CSV: the separator. Default: detected among , ; | and tab.")
 @option("--skip", type=int, metavar="N", help="CSV: the lines above the header. Default: detected.")
@@ -111,7 +113,7 @@ def demo(baskets: int, to: str | None, save: str | None, overwrite: bool) -> Ans
 @option("--date-format", metavar="FORMAT", help="CSV: such as %d/%m/%Y, where dates are ambiguous.")
 @verb
 def load(db: str | None, columns: str | None, **given: Any) -> Answer:
-    """Read a CSV, Parquet, FIMI or SPMF file into a table."""
+    """Read a CSV, Excel, Parquet, FIMI or SPMF file into a table."""
     given["columns"] = columns and [name.strip() for name in columns.split(",")]
     with connect(db, "create") as conn:
         loaded = ppum_sql.load(conn, **{key: value for key, value in given.items() if value is not None})

@@ -10,7 +10,7 @@ from ppum_sql.backends import Backend
 from ppum_sql.backends.text import Sql, ident, joined, trusted
 from ppum_sql.errors import PpumError, option, suggestion
 from ppum_sql.formats import keys, times
-from ppum_sql.formats.delimited import CsvOptions, read_cells
+from ppum_sql.formats.delimited import CsvOptions, Header, read_cells
 from ppum_sql.formats.files import bad_line, excerpt
 from ppum_sql.model.findings import Findings
 from ppum_sql.model.source import names
@@ -249,21 +249,8 @@ class _Column:
 
 
 def read_csv(db: Backend, path: Path, options: CsvOptions, codes: Sequence[str], findings: Findings) -> Sql:
-    """Read a file into the scratch database, and return the query for its typed rows.
-
-    The columns named in `codes` stay text, if the file has them.
-    """
-    if options.decimal not in (None, *_NUMBERS):
-        raise PpumError(
-            f"The decimal mark is {options.decimal!r}.", "Give a point or a comma.", "bad_argument"
-        )
+    """Read a file into the scratch database, and return the query for its typed rows."""
     header = read_cells(db, path, options, findings)
-    as_text = {name.lower() for name in names(options.text, "text")}
-    for name in as_text - {name.lower() for name in header.names}:
-        raise PpumError(
-            f"{path.name!r} has no column {name!r}.", suggestion(name, header.names), "missing_column"
-        )
-
     same = [
         db.sql("cells.is_name", column=ident(f"c{n}"), name=name)
         for n, name in enumerate(header.names)
@@ -272,6 +259,22 @@ def read_csv(db: Backend, path: Path, options: CsvOptions, codes: Sequence[str],
     if repeats := db.execute(db.sql("cells.drop_headers", same=joined(same, " AND "))):
         findings.add(
             "note", "header_repeated", f"{repeats:,} repeats of the header were skipped.", "", repeats
+        )
+    return typed_cells(db, path, header, options, codes, findings)
+
+
+def typed_cells(
+    db: Backend, path: Path, header: Header, options: CsvOptions, codes: Sequence[str], findings: Findings
+) -> Sql:
+    """The query for the scratch table cells, with types. Any columns named in `codes` stay text."""
+    if options.decimal not in (None, *_NUMBERS):
+        raise PpumError(
+            f"The decimal mark is {options.decimal!r}.", "Give a point or a comma.", "bad_argument"
+        )
+    as_text = {name.lower() for name in names(options.text, "text")}
+    for name in as_text - {name.lower() for name in header.names}:
+        raise PpumError(
+            f"{path.name!r} has no column {name!r}.", suggestion(name, header.names), "missing_column"
         )
 
     columns = [
@@ -282,11 +285,11 @@ def read_csv(db: Backend, path: Path, options: CsvOptions, codes: Sequence[str],
         is_named = column.name.lower() in as_text
         column.settle(options, is_named or column.name.lower() in map(str.lower, codes), is_named)
     proven = {column.marks[0] for column in columns if len(column.marks) == 1}
-    if len(proven) > 1:
+    if len(proven) > 1 and not options.is_sheet:
         message = "Some columns were read with a decimal point, and others with a decimal comma."
         remedy = f"If one holds no numbers, pass it to {option('text')}."
         findings.add("warning", "mixed_decimals", message, remedy)
-    file_mark = proven.pop() if len(proven) == 1 else None
-    usual_mark = None if header.delimiter == ";" else "."
+    file_mark = min(proven) if len(proven) == 1 and not options.is_sheet else None
+    usual_mark = None if header.delimiter == ";" or (options.is_sheet and "," in proven) else "."
     values = (typed(c.name, "").restored(c.value or c.number(file_mark, usual_mark)) for c in columns)
     return db.sql("tables.select", columns=joined(values), table=ident("cells"))

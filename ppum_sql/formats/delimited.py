@@ -20,7 +20,7 @@ from ppum_sql.source.transfer import MAX_COLUMNS
 
 _DELIMITERS = ",;\t|"
 _SAMPLE_RECORDS = 200
-_NUMBER = re.compile(r"[-+]?[\d.,]*\d([eE][-+]\d+)?")
+NUMBER = re.compile(r"[-+]?[\d.,]*\d([eE][-+]\d+)?")
 _SPACES = "".join(filter(str.isspace, map(chr, range(0x3001))))
 # A last line that turns an unclosed quote into a fault that DuckDB reports, with its line.
 _END = '\0"\0'
@@ -38,6 +38,9 @@ class CsvOptions:
     null: Names = ()
     decimal: str | None = None
     date_format: str | None = None
+    is_sheet: bool = (
+        False  # its numbers were spelled by us, and so say nothing of those that it holds as text
+    )
 
 
 class Header(NamedTuple):
@@ -98,19 +101,20 @@ def _regularity(records: list[_Record]) -> tuple[int, int]:
 
 
 def _check_is_header(path: Path, header: _Record, below: list[_Record]) -> None:
-    if any(_NUMBER.fullmatch(cell) for cell in header.cells):
+    if any(NUMBER.fullmatch(cell) for cell in header.cells):
         raise bad_line(
             path,
             header.line,
             f"should name the columns, but holds numbers: {excerpt(', '.join(header.cells))}",
             f"If the file has no header, name the columns with {option('columns')}. If it has, say with"
-            f" {option('skip')} how many lines stand above it.",
+            f" {option('skip')} how many lines stand above it. For a basket to a row, pass"
+            f" {option('format', 'baskets')} or {option('format', 'one-hot')}.",
         )
-    if len(below) < 2 or any(_NUMBER.fullmatch(cell) for cell in below[0].cells):
+    if len(below) < 2 or any(NUMBER.fullmatch(cell) for cell in below[0].cells):
         return
     for n, cell in enumerate(below[0].cells):
         others = [record.cells[n] for record in below[1:] if n < len(record.cells) and record.cells[n]]
-        if re.fullmatch(r"\D+", cell) and others and all(map(_NUMBER.fullmatch, others)):
+        if re.fullmatch(r"\D+", cell) and others and all(map(NUMBER.fullmatch, others)):
             raise bad_line(
                 path,
                 below[0].line,
@@ -119,7 +123,7 @@ def _check_is_header(path: Path, header: _Record, below: list[_Record]) -> None:
             )
 
 
-def _check_names(path: Path, header: Header) -> Header:
+def checked_names(path: Path, header: Header) -> Header:
     if len(header.names) > MAX_COLUMNS:
         raise bad_line(path, header.line, f"has over {MAX_COLUMNS:,} columns", "Check the separator.")
     for name, count in Counter(name.lower() for name in header.names if name).items():
@@ -128,11 +132,8 @@ def _check_names(path: Path, header: Header) -> Header:
     return header
 
 
-def _find_header(db: Backend, path: Path, options: CsvOptions, findings: Findings) -> Header:
-    """The separator that gives the most regular rows, and the first row that fills most of the columns.
-
-    DuckDB's sniffer is not asked: it takes decimal commas, or a title's, for the separator.
-    """
+def opening(path: Path, options: CsvOptions) -> tuple[str, str | None, int]:
+    """A file's first lines, its separator if the options or a `sep=` line name one, and the lines to skip."""
     skip = 0 if options.skip is None else whole_number(options.skip, "skip", 0)
     given = {"\\t": "\t", "tab": "\t"}.get(options.delimiter or "", options.delimiter)
     if given is not None and (len(given) != 1 or given in '"\r\n\0'):
@@ -140,6 +141,21 @@ def _find_header(db: Backend, path: Path, options: CsvOptions, findings: Finding
     _, head = next(text_blocks(path, options.encoding, 2**20), (1, ""))
     if hint := re.match(r'"?sep=([^"\n])"?[,;\t ]*\n', head, re.IGNORECASE):
         given, skip = given or hint[1], max(skip, 1)
+    return head, given, skip
+
+
+def note_title(findings: Findings, line: int, rows: int) -> None:
+    if rows:
+        message = f"The header is on line {line}; the lines above it were skipped."
+        findings.add("note", "title_skipped", message, "", rows)
+
+
+def _find_header(db: Backend, path: Path, options: CsvOptions, findings: Findings) -> Header:
+    """The separator that gives the most regular rows, and the first row that fills most of the columns.
+
+    DuckDB's sniffer is not asked: it takes decimal commas, or a title's, for the separator.
+    """
+    head, given, skip = opening(path, options)
     with temporary_copy("head", _plain([(1, head)], given or _DELIMITERS, skip)) as plain:
         samples = {
             d: _sample(db, plain, d, skip) for d in given or _DELIMITERS if d in f"{given or ','}{head}"
@@ -155,16 +171,14 @@ def _find_header(db: Backend, path: Path, options: CsvOptions, findings: Finding
             "bad_file",
         )
     if options.columns:
-        return _check_names(path, Header(delimiter, list(names(options.columns, "columns")), skip))
+        return checked_names(path, Header(delimiter, list(names(options.columns, "columns")), skip))
     at = 0
     if options.skip is None:
         usual = sorted(record.filled for record in records)[len(records) // 2]
         at = next(n for n, record in enumerate(records) if record.filled * 2 > usual)
         _check_is_header(path, records[at], records[at + 1 :])
-    if at:
-        message = f"The header is on line {records[at].line}; the lines above it were skipped."
-        findings.add("note", "title_skipped", message, "", at)
-    return _check_names(path, Header(delimiter, records[at].cells, records[at].line))
+    note_title(findings, records[at].line, at)
+    return checked_names(path, Header(delimiter, records[at].cells, records[at].line))
 
 
 def read_cells(db: Backend, path: Path, options: CsvOptions, findings: Findings) -> Header:
@@ -198,6 +212,7 @@ def read_cells(db: Backend, path: Path, options: CsvOptions, findings: Findings)
         if len(cells) < named:
             problem = f"has {len(cells)} of {named} fields: {excerpt(delimiter.join(cells))}"
         remedy = f"Complete or delete the line, and put values that hold {delimiter!r} in quotes."
+        remedy += f" If each line is a basket, pass {option('format', 'baskets')}."
         raise bad_line(path, line, problem, remedy)
     if line:
         remedy = 'Close every quote right before a separator, and write a quote inside quotes as "".'

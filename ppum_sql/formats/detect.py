@@ -2,16 +2,35 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 
 from ppum_sql.backends.connect import is_duckdb_file
-from ppum_sql.errors import PpumError, suggestion
-from ppum_sql.formats.files import MAX_LINE, is_gzipped, opened, suffix, temporary_copy
+from ppum_sql.errors import PpumError, some, suggestion
+from ppum_sql.formats.files import (
+    MAX_LINE,
+    is_gzipped,
+    opened,
+    opened_zip,
+    require_unpacked_size,
+    suffix,
+    temporary_copy,
+)
 from ppum_sql.formats.spmf import dialect_of
+from ppum_sql.formats.workbook import INDEX
 
-_FOREIGN = {b"PK\x03\x04": "a spreadsheet or a zip archive", b"\xd0\xcf\x11\xe0": "a spreadsheet"}
+MAX_UNZIPPED = 20 * 10**9
+
+_ZIP = b"PK\x03\x04"
+_FOREIGN = {
+    _ZIP: ("a spreadsheet or a zip archive", "Unpack it, or save its table as CSV."),
+    b"\xd0\xcf\x11\xe0": (
+        "a spreadsheet in an old format, or with a password",
+        "Save it as .xlsx or CSV, without one.",
+    ),
+}
 
 
 def named_format(given: str, known: list[str]) -> str:
@@ -31,10 +50,41 @@ def format_of(path: Path, encoding: str) -> str:
     if is_duckdb_file(path):
         return "duckdb"
     if start in _FOREIGN:
-        raise PpumError(f"{path.name!r} is {_FOREIGN[start]}.", "Save its table as CSV.", "bad_file")
+        raise PpumError(f"{path.name!r} is {_FOREIGN[start][0]}.", _FOREIGN[start][1], "bad_file")
     if suffix(path) in (".csv", ".tsv", ".parquet"):
         return "parquet" if suffix(path) == ".parquet" else "csv"
-    return dialect_of(path, encoding) or ("fimi" if suffix(path) in (".dat", ".spmf") else "csv")
+    return dialect_of(path, encoding) or ("fimi" if suffix(path) == ".spmf" else "csv")
+
+
+def _zipped_names(path: Path) -> list[str] | None:
+    """The files in a zip archive, less those that an operating system adds. None for any other file."""
+    with opened(path, unpack=False) as file:
+        if file.read(4) != _ZIP:
+            return None
+    with opened_zip(path) as archive:
+        return [name for name in archive.namelist() if not re.search(r"^__MACOSX/|(^|/)\.[^/]*$|/$", name)]
+
+
+def is_workbook(path: Path) -> bool:
+    return INDEX in (_zipped_names(path) or ())
+
+
+def unzipped(path: Path) -> AbstractContextManager[Path]:
+    """The file itself, or if it is a zip archive a temporary copy of the one file in it."""
+    names = _zipped_names(path)
+    if names is None or INDEX in names:
+        return nullcontext(path)
+    if len(names) != 1:
+        cause = f"{path.name!r} is a zip archive of {len(names):,} files, not of one: {some([*map(repr, names)])}."
+        raise PpumError(cause, "Unpack it. If it is a spreadsheet, save it as .xlsx or CSV.", "bad_file")
+
+    def pieces(name: str) -> Iterator[bytes]:
+        with opened_zip(path) as archive:
+            require_unpacked_size(path, archive, MAX_UNZIPPED)
+            with archive.open(name) as packed:
+                yield from iter(lambda: packed.read(2**20), b"")
+
+    return temporary_copy(Path(names[0]).name[-60:], pieces(names[0]))
 
 
 def unpacked(path: Path) -> AbstractContextManager[Path]:

@@ -11,9 +11,11 @@ import shutil
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from lzma import LZMAError
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import BinaryIO, TextIO, cast
+from zipfile import BadZipFile, ZipFile
 
 from ppum_sql.backends.scratch import blaming_tmpdir
 from ppum_sql.errors import PpumError, option
@@ -82,6 +84,29 @@ def opened(path: Path, unpack: bool = True) -> Iterator[BinaryIO]:
 
 
 @contextmanager
+def opened_zip(path: Path) -> Iterator[ZipFile]:
+    with opened(path, unpack=False) as file:
+        try:
+            with ZipFile(file) as archive:
+                yield archive
+        except (
+            BadZipFile,
+            LZMAError,
+            RuntimeError,
+            UnicodeError,
+        ) as error:  # a password, or an unknown method
+            cause = f"{path.name!r} cannot be read as a zip archive or a spreadsheet: {error}."
+            raise PpumError(cause, "Check that it is complete, or unpack it first.", "bad_file") from error
+
+
+def require_unpacked_size(path: Path, archive: ZipFile, limit: int) -> None:
+    """By the sizes that it states, beyond which nothing is read."""
+    if sum(member.file_size for member in archive.infolist()) > limit:
+        cause = f"{path.name!r} unpacks to over {limit // 10**9} GB."
+        raise PpumError(cause, "Load its table as a plain CSV or Parquet file.", "too_large")
+
+
+@contextmanager
 def opened_text(path: Path, encoding: str) -> Iterator[TextIO]:
     """A file's text, with every kind of line end read as a line feed."""
     with opened(path) as file:
@@ -119,12 +144,18 @@ def text_blocks(path: Path, encoding: str, characters: int = _BLOCK_CHARACTERS) 
 
 
 @contextmanager
+def temporary_folder() -> Iterator[Path]:
+    with blaming_tmpdir(), TemporaryDirectory(prefix="ppum-") as folder:
+        yield Path(folder)
+
+
+@contextmanager
 def temporary_copy(name: str, pieces: Iterable[bytes]) -> Iterator[Path]:
     """A file of these bytes in `TMPDIR`, for a reader that needs a plain one."""
-    with blaming_tmpdir(), TemporaryDirectory(prefix="ppum-") as folder:
-        with Path(folder, name).open("wb") as out:
+    with temporary_folder() as folder:
+        with (folder / name).open("wb") as out:
             out.writelines(pieces)
-        yield Path(folder, name)
+        yield folder / name
 
 
 def require_free(path: Path, overwrite: bool) -> None:

@@ -61,9 +61,8 @@ def parquet_rows(work: Backend, path: Path) -> Sql:
     return fine
 
 
-def read_parquet(work: Backend, path: Path, text: Sequence[str]) -> Sql:
-    """The query for a user's file, with the columns named in `text` as text."""
-    rows = parquet_rows(work, path)
+def checked_rows(work: Backend, path: Path, rows: Sql, text: Sequence[str]) -> Sql:
+    """The rows of a user's file, with the columns named in `text` as text."""
     columns = described(work, rows)
     file = catalog.Relation("", "", path.name, path_rank=0)
     named = [catalog.column(file, columns, name, "text") for name in text]

@@ -20,6 +20,7 @@ PLACES = "@UTILITY_PLACES="  # our own header: the utilities are 10 ** this too 
 
 _UTILITY = r"-?\d{1,19}(\.\d{1,17})?"
 _TOTAL = r"-?\d+(\.\d+)?"
+_WORD = r'[^\s\[\]<>:,;"-][^\s\[\]<>:,;"]*'
 _NOT_DATA = r"^\s*([#%@]|$)"
 
 
@@ -31,15 +32,19 @@ class Dialect(NamedTuple):
 
 
 def _sequence(item: str) -> str:
-    return rf"({item}( {item})*( -1 {item}( {item})*)*( -1)? )?-2"
+    """Either every element starts with its time, or none does."""
+    plain, timed = (f"{time}{item}( {item})*" for time in ("", r"<\d{1,18}> "))
+    return f"(({plain}( -1 {plain})*|{timed}( -1 {timed})*)( -1)? )?-2"
 
 
 DIALECTS = {
     "fimi": Dialect(r"\d+( \d+)*", "3 17 40", False, False),
-    "spmf-utility": Dialect(rf"\d+( \d+)*:{_TOTAL}:{_UTILITY}( {_UTILITY})*", "3 17:9:4 5", False, True),
-    "spmf-sequence": Dialect(_sequence(r"\d+"), "3 17 -1 40 -1 -2", True, False),
+    "spmf-utility": Dialect(
+        rf"\d+( \d+)*:{_TOTAL}:{_UTILITY}( {_UTILITY})*(:\d{{1,18}})?", "3 17:9:4 5", False, True
+    ),
+    "spmf-sequence": Dialect(_sequence(_WORD), "3 17 -1 40 -1 -2", True, False),
     "spmf-utility-sequence": Dialect(
-        _sequence(rf"\d+\[{_UTILITY}\]") + f"( (?i:SUtility):{_TOTAL})?",
+        _sequence(rf"{_WORD}\[{_UTILITY}\]") + f"( (?i:SUtility):{_TOTAL})?",
         "3[4] 17[5] -1 40[2] -1 -2 SUtility:11",
         True,
         True,
@@ -84,6 +89,20 @@ def _read_lines(db: Backend, path: Path, encoding: str) -> dict[str, str]:
     return names
 
 
+def _check_times(db: Backend, path: Path, dialect: Dialect, findings: Findings) -> None:
+    timed, untimed = db.one(db.sql("spmf.times"))
+    if not timed:
+        return
+    what = "times" if dialect.is_sequence else "a period"
+    if untimed:
+        raise bad_line(path, untimed, f"lacks {what}, which other lines have", "Complete or delete it.")
+    if dialect.is_sequence:
+        for (line,) in db.all(db.sql("spmf.unordered")):
+            raise bad_line(path, line, "has times that do not go up", "Join the elements that share a time.")
+    message = f"The lines have {what}, loaded as {'pos' if dialect.is_sequence else 'period'}."
+    findings.add("note", "spmf_times", message, "")
+
+
 def read_events(db: Backend, path: Path, format: str, encoding: str, findings: Findings) -> int:
     """Fill the scratch table events (record, pos, item, utility), and return the utilities' places."""
     dialect = DIALECTS[format]
@@ -97,6 +116,7 @@ def read_events(db: Backend, path: Path, format: str, encoding: str, findings: F
         for line, items, utilities in db.all(db.sql("spmf.unpaired")):
             raise bad_line(path, line, f"has {items} items but {utilities} utilities", remedy)
     db.execute(db.sql("spmf.sequences" if dialect.is_sequence else "spmf.baskets"))
+    _check_times(db, path, dialect, findings)
     if dialect.has_utilities:
         count, line = db.one(db.sql("spmf.wrong_totals"))
         if count:
@@ -142,13 +162,15 @@ def read_spmf(
     dialect = DIALECTS[format]
     places = read_events(db, path, format, encoding, findings)
     keys = trusted("record AS sid, pos" if dialect.is_sequence else "record AS tid")
+    has_periods = not dialect.is_sequence and db.one(db.sql("spmf.times"))[0]
+    period = trusted(", pos AS period") if has_periods else Sql()
     if not dialect.has_utilities:
         return db.sql("spmf.plain", keys=keys), None
     db.execute(db.sql("spmf.units"))
     if db.one(db.sql("spmf.steady"))[0]:
         profits = db.sql("spmf.profits", profit=in_units(db, "sign * unit", places))
-        return db.sql("spmf.quantified", keys=keys, profit=Sql()), profits
+        return db.sql("spmf.quantified", keys=keys, profit=Sql(), period=period), profits
     message = "Some item's utility changes its sign, so each row has its own profit."
     findings.add("note", "row_profits", message, f"Mine it with {option('profits', None)}.")
     profit = fill(", {value} AS profit", value=in_units(db, "sign(utility) * unit", places))
-    return db.sql("spmf.quantified", keys=keys, profit=profit), None
+    return db.sql("spmf.quantified", keys=keys, profit=profit, period=period), None

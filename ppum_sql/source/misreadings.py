@@ -70,7 +70,8 @@ def require_single_items(db: Backend, items: Items) -> None:
     if example := items.texts[int(items.rows.argmax())] if column.is_list else _a_list(db, items):
         raise PpumError(
             f"The values of the item column {column.name!r} are lists, such as {example[:60]!r}.",
-            "Give each item a row of its own, for example in a view that uses unnest().",
+            f"Load the file with {option('format', 'baskets')}, or give each item a row of its own in a view that"
+            " uses unnest().",
             "item_lists",
         )
 

@@ -51,6 +51,42 @@ DELETE FROM cells WHERE {same};
 -- Each of those files may start with a byte-order mark.
 {column} IN ({name}, chr(65279) || {name}, chr(65279) || '"' || {name} || '"')
 
+-- name: from_texts
+CREATE TABLE cells AS SELECT row_number() OVER () AS line, * FROM {texts};
+
+-- name: text_column
+{name} TEXT
+
+-- name: create_baskets
+-- A row of a file of baskets. c0 is its key, and its other columns start at c3.
+CREATE TABLE baskets (line BIGINT, items TEXT[], counts TEXT[], {texts});
+
+-- name: or_null
+CASE WHEN NOT list_contains({nulls}, {column}) THEN {column} END AS {column}
+
+-- name: from_baskets
+-- A row for each item, which is c1, with any count in c2.
+CREATE TABLE cells AS
+SELECT * FROM (SELECT line, unnest(items) AS c1, unnest(counts) AS c2, {carried} FROM baskets)
+WHERE NOT list_contains({nulls}, c1);
+
+-- name: baskets_survey
+-- Output: the file's rows, those with items, the items, the first line without a key, and repeats of a key.
+SELECT (SELECT count(*) FROM baskets), count(*), coalesce(sum(items), 0), min(line) FILTER (WHERE c0 IS NULL),
+       count(c0) - count(DISTINCT c0)
+FROM (SELECT line, c0, count(*) AS items FROM cells GROUP BY line, c0);
+
+-- name: strange_ends
+-- Any of the first baskets and the last, if they share no item with another, as nearly all the rest do. Output: line, item.
+WITH strange AS (
+    SELECT line, min(c1) AS item
+    FROM cells JOIN (SELECT c1, min(line) = max(line) AS is_lone FROM cells GROUP BY c1) USING (c1)
+    GROUP BY line HAVING bool_and(is_lone)
+), span AS (SELECT min(line) AS low, max(line) AS high FROM cells)
+SELECT line, item FROM strange, span
+WHERE (line < low + 5 OR line = high) AND (SELECT count(*) FROM strange) <= least((high - low) / 3, 4 + (high - low) / 50)
+ORDER BY line;
+
 -- name: plain
 -- Output: the values present, how many are integers that print back the same, whether any has over
 -- 15 characters, and how many the statement text would change.

@@ -15,6 +15,21 @@ SELECT count(type), min(name) FILTER (WHERE precision > 38), bool_or(type = 'INT
 -- Output: whether any time has a part of a microsecond, and whether any is out of the type's range.
 SELECT bool_or(nanosecond({column}) % 1000 <> 0), bool_or(NOT isfinite({column})) FROM ({query});
 
+-- name: count_values
+SELECT count({column}) FROM ({query});
+
+-- name: constant
+{value} AS {name}
+
+-- name: add_part
+INSERT INTO parts BY NAME SELECT {columns} FROM ({query});
+
+-- name: json
+CAST(to_json({column}) AS TEXT)
+
+-- name: or_empty
+coalesce({text}, '')
+
 -- name: with_ones
 SELECT *, 1 AS qty FROM ({query});
 

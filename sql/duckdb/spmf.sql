@@ -26,17 +26,19 @@ SELECT line, len(string_split(split_part(text, ':', 1), ' ')) AS items,
 FROM records WHERE items <> utilities ORDER BY line LIMIT 1;
 
 -- name: baskets
--- Each kind of file becomes tokens: record, pos, id, and utility as text.
+-- Each kind of file becomes tokens: record, pos, id, utility as text, and an element's time or a basket's period.
 CREATE TABLE tokens AS
 SELECT record, 1 AS pos, unnest(string_split(split_part(text, ':', 1), ' ')) AS id,
-       unnest(string_split(nullif(split_part(text, ':', 3), ''), ' ')) AS utility
+       unnest(string_split(nullif(split_part(text, ':', 3), ''), ' ')) AS utility,
+       TRY_CAST(split_part(text, ':', 4) AS BIGINT) AS time
 FROM records;
 
 -- name: sequences
 CREATE TABLE tokens AS
-SELECT record, pos, split_part(token, '[', 1) AS id, nullif(rtrim(split_part(token, '[', 2), ']'), '') AS utility
+SELECT record, pos, split_part(token, '[', 1) AS id, nullif(rtrim(split_part(token, '[', 2), ']'), '') AS utility, time
 FROM (
-    SELECT record, pos, unnest(string_split(element, ' ')) AS token
+    SELECT record, pos, unnest(string_split(element, ' ')) AS token,
+           TRY_CAST(regexp_extract(element, '^<(\d+)>', 1) AS BIGINT) AS time
     FROM (
         SELECT record, unnest(elements) AS element, generate_subscripts(elements, 1) AS pos
         FROM (
@@ -45,7 +47,19 @@ FROM (
         )
     )
 )
-WHERE token <> '';
+WHERE token <> '' AND NOT starts_with(token, '<');
+
+-- name: times
+-- Output: whether any line has times, and the first that has none.
+SELECT EXISTS (FROM tokens WHERE time IS NOT NULL),
+       (SELECT line FROM records WHERE record = (SELECT min(record) FROM tokens WHERE time IS NULL));
+
+-- name: unordered
+-- Output: the first line in which an element is no later than the one before it.
+SELECT line FROM records WHERE record IN (
+    SELECT record FROM (SELECT DISTINCT record, pos, time FROM tokens)
+    QUALIFY time <= lag(time) OVER (PARTITION BY record ORDER BY pos)
+) ORDER BY line LIMIT 1;
 
 -- name: wrong_totals
 -- A total may leave out negative utilities. Output: how many lines, and the first.
@@ -70,7 +84,7 @@ SELECT id, coalesce(name, id) AS item FROM (SELECT DISTINCT id FROM tokens) LEFT
 
 -- name: padded
 -- Output: two ids that SPMF reads as one number.
-SELECT min(id), max(id) FROM items GROUP BY ltrim(id, '0') HAVING count(*) > 1 ORDER BY 1 LIMIT 1;
+SELECT min(id), max(id) FROM items WHERE regexp_full_match(id, '\d+') GROUP BY ltrim(id, '0') HAVING count(*) > 1 ORDER BY 1 LIMIT 1;
 
 -- name: survey
 -- Output: whether all items are integers that print back the same, and the utilities' decimal places.
@@ -78,9 +92,9 @@ SELECT (SELECT coalesce(bool_and(CAST(TRY_CAST(item AS BIGINT) AS TEXT) IS NOT D
        (SELECT coalesce(max(length(rtrim(split_part(utility, '.', 2), '0'))), 0) FROM tokens);
 
 -- name: events
--- In the file's order, with utility as an integer that is 10 ^ places too large.
+-- In the file's order, with utility as an integer that is 10 ^ places too large. A time takes the place of pos.
 CREATE TABLE events AS
-SELECT record, pos, CAST(item AS {item_type}) AS item,
+SELECT record, coalesce(time, pos) AS pos, CAST(item AS {item_type}) AS item,
        CAST(CAST(utility AS DECIMAL(38, {places})) * {factor} AS BIGINT) AS utility
 FROM tokens JOIN items USING (id) ORDER BY tokens.rowid;
 
@@ -102,7 +116,7 @@ SELECT item, {profit} AS profit FROM units ORDER BY item;
 
 -- name: quantified
 -- A utility of zero is one unit at no profit, since a quantity of zero would not count as present.
-SELECT {keys}, item, greatest(abs(utility) // unit, 1) AS qty {profit}
+SELECT {keys}, item, greatest(abs(utility) // unit, 1) AS qty {profit} {period}
 FROM events JOIN units USING (item) ORDER BY events.rowid;
 
 -- name: plain

@@ -43,6 +43,18 @@ def test_each_text_format_is_recognised_gzipped_or_not(db, format):
         assert (db.rows(f"SELECT * FROM {result.table}"), profits) == TABLES[format]
 
 
+@pytest.mark.parametrize(
+    ("line", "rows"),
+    [
+        ("<10> 1 -1 <15> 2 -1 -2", [(1, 10, 1), (1, 15, 2)]),
+        ("1 2:7:3 4:20", [(1, 1, 1, 20), (1, 2, 1, 20)]),
+        ("tea -1 jam -1 -2", [(1, 1, "tea"), (1, 2, "jam")]),
+    ],
+)
+def test_spmf_lines_with_times_periods_or_words(db, line, rows):
+    assert db.rows(f"SELECT * FROM {load(db.conn, line).table}") == rows
+
+
 def test_decimal_negative_and_zero_utilities_are_mined_as_written(duck):
     result = load(duck.conn, "1 2 3:7.5:10.5 -3 0\n1 2:3.75:1.25 2.5\n")
     assert [finding.code for finding in result.findings] == ["row_profits"]
@@ -62,6 +74,8 @@ def test_a_wrong_total_is_a_warning(duck):
         ("1 2\n3 4\n5 x\n", "Line 3 .* not in the format fimi"),
         ("1 2:5:2 3\n1 2:2:2\n", "Line 2 .* 2 items but 1 utilities"),
         ("1 -1 2 -1 -2\n1 -1 2\n", "Line 2 .* not in the format spmf-sequence"),
+        ("<2> 1 -1 -2\n<2> 1 -1 <2> 2 -1 -2\n", "Line 2 .* do not go up"),
+        ("1 2:5:2 3:7\n1 2:5:2 3\n", "Line 2 .* lacks a period"),
         ("@ITEM=1=a\n1 2\n", "Line 2 .* item 2, which no @ITEM line names"),
         ("@ITEM=1=a\n@ITEM=2=a\n1 2\n", "2 items the name 'a'"),
         ("@ITEM=1=a\n@ITEM=1=b\n1\n", "Line 2 .* renames"),
