@@ -26,7 +26,8 @@ _BASKET_NAME = re.compile(
     r"(tid|id|(trans|transaction|txn|order|basket|invoice|receipt)( ?(id|no|nr|number))?)?"
 )
 _OTHER_NAME = re.compile(
-    r"qty|quantity|name|label|description|category|date|time|customer|user|store|price|profit"
+    r"qty|quantity|name|label|description|category|time|customer|user|store|price|profit"
+    r"|note|comment|type|brand|supplier|region|country|city|status"
 )
 _MAX_TITLE_ROWS = 10
 
@@ -114,27 +115,33 @@ def wandering(rows: Cells) -> set[str]:
     return {cell for cell, count in places.items() if count > 1}
 
 
-def _heads_figures(name: str, cells: Sequence[str]) -> bool:
-    """Whether a word stands above numbers, dates, codes or flags."""
+def _heads_figures(name: str, cells: Sequence[str], are_codes_too: bool) -> bool:
+    """Whether a word stands above numbers or dates."""
     filled = [cell for cell in cells if cell]
     if not name or _has_digit(name) or 2 * len(filled) < max(len(cells), 1):
         return False
-    return sum(map(_has_digit, filled)) >= 0.9 * len(filled) or (are_flags(filled) and not are_flags([name]))
+    figures = [cell for cell in filled if _has_digit(cell)]
+    return sum(are_codes_too or not re.search(r"[^\W\dT]", cell) for cell in figures) >= 0.9 * len(filled)
 
 
-def _is_header(row: Sequence[str], below: Cells) -> bool:
+def _is_header(row: Sequence[str], above: Cells, below: Cells) -> bool:
+    """Items may be codes too, so those count only under usual names, or in rows that are all as long."""
     below = [other for other in below if other != row]
-    names = [name for name in row if name]
+    names, width = [name for name in row if name], len(trimmed(row))
+    usual, recurs = sum(map(names_a_column, names)), recurring(row, below)
     if series_start(row, below) is not None:
         return True
+    if not usual and any(sum(map(bool, title)) >= len(names) for title in above):
+        return False
     flags = [cell for other in below for cell in other[1:] if cell]
-    if len(flags) > 2 and are_flags(flags) and not are_flags(row[1:]):
+    if len(flags) > 2 and are_flags(flags) and not are_flags(row[1:]) and not recurs:
         return True
     if sum(bool(NUMBER.fullmatch(name)) for name in names) * 2 >= len(names):
         return False
-    if any(_heads_figures(name, column(below, n)) for n, name in enumerate(row)):
-        return any(map(names_a_column, names)) or 2 * recurring(row, below) < len(names)
-    return 2 * sum(map(names_a_column, names)) >= len(names) and not recurring(row, below)
+    is_even = all(len(trimmed(other)) == width for other in below)
+    if any(_heads_figures(name, column(below, n), bool(usual) or is_even) for n, name in enumerate(row)):
+        return bool(usual) or 2 * recurs < len(names)
+    return 2 * usual >= len(names) and not recurs
 
 
 def header_index(rows: Rows) -> int | None:
@@ -143,7 +150,7 @@ def header_index(rows: Rows) -> int | None:
         return 0
     cells, found = [row for _, row in rows.head], []
     for n, row in enumerate(cells[:_MAX_TITLE_ROWS]):
-        if _is_header(row, cells[n + 1 :]):
+        if _is_header(row, cells[:n], cells[n + 1 :]):
             found.append((len(trimmed(row)), n))
         if recurring([cell for cell in row if not NUMBER.fullmatch(cell)], cells[n + 1 :]):
             break
