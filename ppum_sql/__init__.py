@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from ppum_sql.model.budget import Budget
     from ppum_sql.model.findings import Finding
     from ppum_sql.model.result import Edit, Move, Result
-    from ppum_sql.model.source import MostFrequent, MostValuable, Related, SequenceSource, Source
+    from ppum_sql.model.source import Group, MostFrequent, MostValuable, Related, SequenceSource, Source
 
 _HOMES = {
     "api.audit": ["audit"],
@@ -40,7 +40,7 @@ _HOMES = {
     "model.budget": ["Budget"],
     "model.findings": ["Finding"],
     "model.result": ["Edit", "Move", "Result"],
-    "model.source": ["MostFrequent", "MostValuable", "Related", "SequenceSource", "Source"],
+    "model.source": ["Group", "MostFrequent", "MostValuable", "Related", "SequenceSource", "Source"],
 }
 
 __all__ = [
@@ -50,6 +50,7 @@ __all__ = [
     "Draft",
     "Edit",
     "Finding",
+    "Group",
     "HidingError",
     "MostFrequent",
     "MostValuable",

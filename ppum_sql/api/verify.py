@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from ppum_sql.api.connecting import connecting
@@ -39,7 +39,8 @@ class Verdict:
     """True if every sensitive pattern is hidden in `target`, and its content is not known to differ.
 
     `intact` says whether the row count and digest are the run's; it is None for a table other than the
-    run's release, which is not compared.
+    run's release, which is not compared. `labels` has the patterns by their items' names, where those are known,
+    and `notable` lists the group secrets and those that were high in the source.
     """
 
     ok: bool
@@ -48,12 +49,16 @@ class Verdict:
     intact: bool | None
     sensitive: tuple[Status, ...]
     findings: list[Finding]
+    labels: dict[str, str] = field(default_factory=dict, repr=False)
+    notable: list[str] = field(default_factory=list, repr=False)
 
     def __bool__(self) -> bool:
         return self.ok
 
 
-def _verdict(run: Run, target: str, intact: bool | None, found: list[Status], findings: Findings) -> Verdict:
+def _verdict(
+    db: Backend, run: Run, target: str, intact: bool | None, found: list[Status], findings: Findings
+) -> Verdict:
     if exposed := exposed_among(found):
         in_periods = any(finding.code == "exposed_period" for finding in findings)
         by_lift = " by their lift" * all(s.utility < s.threshold and not in_periods for s in found)
@@ -61,7 +66,15 @@ def _verdict(run: Run, target: str, intact: bool | None, found: list[Status], fi
             f"{len(exposed):,} of {len(found):,} sensitive patterns are exposed{by_lift}: {some(exposed, 3)}."
         )
         findings.add("error", "exposed", message, "Do not hand it over.", len(exposed))
-    return Verdict(not findings.errors, run.run_id, target, intact, tuple(found), list(findings))
+    recorded = records(db, run, "secrets")
+    labels = {row["pattern"]: row["labels"] for row in recorded if row["labels"]}
+    groups = len((run.options or {}).get("groups", []))
+    notable = [
+        row["pattern"] for n, row in enumerate(recorded) if row["was_high"] or n >= len(recorded) - groups
+    ]
+    return Verdict(
+        not findings.errors, run.run_id, target, intact, tuple(found), list(findings), labels, notable
+    )
 
 
 def successor(db: Backend, run: Run) -> Run | None:
@@ -90,14 +103,14 @@ def verify_table(db: Backend, run: Run, name: TableName | None) -> Verdict:
         ]:
             message = f"Patterns that occur in the release occur nowhere in this table: {some(gone, 3)}."
             findings.add("warning", "absent_patterns", message, "Check that no item was renamed.", len(gone))
-        return _verdict(run, str(table), None, found, findings)
+        return _verdict(db, run, str(table), None, found, findings)
     found, intact = [], False
     with findings.catching():
         intact = is_intact(db, run)
         if not intact:
             findings.add("error", "release_changed", *changed_release(db, run))
         found = exposure(db, name, secrets_of(db, run), findings)
-    return _verdict(run, str(table), intact, found, findings)
+    return _verdict(db, run, str(table), intact, found, findings)
 
 
 def copy_release(db: Backend, release: Released, work: Backend) -> dict[str, str]:
@@ -192,7 +205,7 @@ def _verify_file(db: Backend, run_id: int | None, name: str | None, path: Path) 
                 remedy = "Its metadata was not checked. Hand over an export."
                 findings.add("warning", "not_exported", message, remedy)
             found = handover.exposure(types)
-    return _verdict(run, str(path), intact, found, findings)
+    return _verdict(db, run, str(path), intact, found, findings)
 
 
 @connecting("read")

@@ -99,6 +99,14 @@ def _limits(secrets: Sequence[AuditedSecret], findings: Findings) -> None:
         findings.add("warning", "audit_incomplete", message, remedy, len(cut_short))
 
 
+def note_group_lifts(groups: Sequence[AuditedSecret], findings: Findings) -> None:
+    """For a run without a limit on lift, which hides only the groups' members."""
+    if plain := [s.pattern for s in groups if not s.guessable and (s.lift_after or 0) > _MILD_LIFT]:
+        message = f"Rolled up to their groups, these are still bought together more than by chance: {some(plain, _NAMED)}."
+        remedy = f"To hide that too, pass {option('max_lift', _MILD_LIFT)}."
+        findings.add("note", "group_lift_stays", message, remedy, len(plain))
+
+
 def concluded(
     run_id: int | None, secrets: Sequence[AuditedSecret], look_alikes: int, method: Method
 ) -> Audit:

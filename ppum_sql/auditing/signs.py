@@ -22,7 +22,7 @@ class Scores(NamedTuple):
     meaning: Callable[[int], str]  # of one pattern's score
 
 
-def _surely(counts: Int64s) -> Floats:
+def surely(counts: Int64s) -> Floats:
     """Counts, less what chance could have added. The square root of a count has a standard error of a half."""
     return np.square(np.maximum(np.sqrt(counts) - tuning.ERRORS / 2, 0))
 
@@ -38,9 +38,9 @@ def scores(kind: Kind, patterns: PatternSet, high: PatternSet, found: Figures) -
         place_sign(kind), patterns.utility.astype(float), 1, lambda _: "it is just under the threshold"
     )
     if kind.measure is Measure.UTILITY:
-        yield Scores(Sign.SUPPORT, _surely(support), 1, lambda p: f"it is still in {support[p]:,} baskets")
+        yield Scores(Sign.SUPPORT, surely(support), 1, lambda p: f"it is still in {support[p]:,} baskets")
     sign, least = Sign.CONFIDENCE, tuning.LEAST_CONFIDENCE
-    sure = found.strength * _surely(support) / np.maximum(support, 1)
+    sure = found.strength * surely(support) / np.maximum(support, 1)
     if kind.shape is Shape.SET:  # lifts run over orders of magnitude
         sign, least, sure = Sign.LIFT, np.log(tuning.LEAST_LIFT), np.log(np.maximum(sure, 1e-9))
     yield Scores(sign, sure, least, lambda p: f"it is still as high as {figure(found.strength[p])}")

@@ -23,3 +23,4 @@ LEAST_SHORTFALL = 4.0  # standard errors; chance alone gives 3.5 among a thousan
 HOLE_SHARE = 0.9  # of the support under independence; real items are never as unrelated as that
 
 POPULAR = 1.5  # item popularity explains a secret that independence would put at 1.5 times the threshold
+GROUP_HOLE = 0.5  # of the lift that groups had, or of 1; real categories often have a lift a little under 1

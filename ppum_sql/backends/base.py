@@ -145,6 +145,14 @@ class Backend(ABC):
         as an Arrow array of opaque bytes. No other statement may run until the stream is exhausted or closed.
         """
 
+    def arrays(self, query: Sql, columns: Dtypes, rows: int) -> Arrays:
+        """As `blocks`, all at once."""
+        blocks = [{name: np.zeros(0, dtype) for name, dtype in columns.items()}]
+        blocks += [
+            {name: values.copy() for name, values in b.items()} for b in self.blocks(query, columns, rows)
+        ]
+        return {name: np.concatenate([block[name] for block in blocks]) for name in columns}
+
     @abstractmethod
     def batches(self, query: Sql) -> Generator[pa.RecordBatch]:
         """Stream a query's rows in order, perhaps as text. No other statement may run until the stream ends."""

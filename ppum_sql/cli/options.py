@@ -104,7 +104,7 @@ release = _all(
         "--hide",
         multiple=True,
         metavar="PATTERN",
-        help="A sensitive itemset 'A,C' or sequence 'a > b,c'; repeatable. Double-quote odd items.",
+        help="A secret: 'A,C', 'A,category=wine' or 'a > b,c'; repeatable. Double-quote odd items.",
     ),
     option("--sensitive-table", metavar="NAME", help="Hide the patterns listed in this table."),
     option("--most-frequent", type=int, metavar="K", help="Hide the K high patterns with most support."),

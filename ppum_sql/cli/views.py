@@ -13,7 +13,7 @@ import click
 
 from ppum_sql.cli.shell import wrapped
 from ppum_sql.errors import printable
-from ppum_sql.model.audit import Audit, figure
+from ppum_sql.model.audit import SHORT_LIST, Audit, AuditedSecret, Limit, figure, the_rest
 from ppum_sql.model.result import Edit, Move, Result, Status, exposed_among
 
 if TYPE_CHECKING:
@@ -38,8 +38,11 @@ def say(text: str, color: str | None = None) -> None:
     click.secho(wrapped(text, sys.stdout), fg=color, bold=color is not None or None)
 
 
-def table(headings: Sequence[str], rows: Iterable[Sequence[object]], total: int = 0) -> None:
-    """A heading that starts with `#` is that of a column of figures. Piped output is never wrapped."""
+def table(headings: Sequence[str], rows: Iterable[Sequence[object]], total: int = 0, rest: str = "") -> None:
+    """A heading that starts with `#` is that of a column of figures. Piped output is never wrapped.
+
+    What the rows leave out is told by `rest`, or else counted from their `total`.
+    """
     from rich import box
     from rich.console import Console
     from rich.table import Table
@@ -64,8 +67,9 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]], total: int 
     console = Console(width=None if sys.stdout.isatty() else 10_000)
     with console.capture() as captured:
         console.print(grid)
-    click.echo("\n" + "\n".join(line.rstrip() for line in captured.get().splitlines()))
-    click.echo(f"... and {total - grid.row_count:,} more\n" if total > grid.row_count else "")
+    lines = captured.get().splitlines() if grid.row_count or not rest else []
+    rest = rest or f"... and {total - grid.row_count:,} more" * (total > grid.row_count)
+    click.echo("\n".join(["", *(line.rstrip() for line in lines), *filter(None, [rest]), ""]))
 
 
 def _style(heading: str, value: object) -> str:
@@ -78,34 +82,45 @@ def findings(found: Iterable[Finding]) -> None:
         click.echo(f"{click.style(label, fg=_COLORS[finding.severity])}:{text}")
 
 
-def statuses(found: Sequence[Status]) -> None:
-    """The exposed ones first, so that a long list cannot bury them."""
-    if not found:
+def statuses(verdict: Verdict) -> None:
+    """The exposed ones first, and then those that were high, so that a long list cannot bury them."""
+    if not (found := verdict.sensitive):
         return
+    high = set(verdict.notable)
+    notable = sum(not s.hidden or s.pattern in high for s in found)
+    shown = sorted(found, key=lambda s: (s.hidden, s.pattern not in high))
+    shown = shown[: min(_ROWS, notable if len(found) > SHORT_LIST else SHORT_LIST)]
     has_utility = any(status.utility != status.support for status in found)
     rows = [
         [
-            s.pattern,
+            verdict.labels.get(s.pattern, s.pattern),
             *[s.utility] * has_utility,
             s.support,
             s.threshold,
             "hidden" if s.hidden else "EXPOSED" if exposed_among([s]) else "ALREADY OUT",
         ]
-        for s in sorted(found, key=lambda status: status.hidden)[:_ROWS]
+        for s in shown
     ]
     table(
         ["Sensitive pattern", *["#Utility"] * has_utility, "#Support", "#Threshold", "Status"],
         rows,
-        len(found),
+        rest=the_rest(len(shown), notable, len(found)),
     )
+
+
+def _state(secret: AuditedSecret, is_run: bool) -> str:
+    if secret.guessable or secret.limit is Limit.ALREADY_OUT:
+        return "GUESSABLE" if secret.guessable else "ALREADY OUT"
+    return "hidden" if is_run else "not judged" if secret.limit else "blends in"
 
 
 def secrets(audit: Audit, found: Sequence[Status] = ()) -> None:
     """The secrets before and after. A run that has just `found` them in its release adds their utility."""
-    if not (shown := audit.worst_first()[:_ROWS]):
+    if not audit.secrets:
         return
+    shown, rest = audit.named(_ROWS)
     status = {s.pattern: s for s in found}
-    columns: dict[str, list[Any]] = {"Sensitive pattern": [s.pattern for s in shown]}
+    columns: dict[str, list[Any]] = {"Sensitive pattern": [s.labels or s.pattern for s in shown]}
     if any(s.utility != s.support for s in found):
         columns["#Utility"] = [status[s.pattern].utility for s in shown]
     if found:
@@ -113,11 +128,8 @@ def secrets(audit: Audit, found: Sequence[Status] = ()) -> None:
     columns["#Support"] = [f"{s.support_before:,} to {s.support_after:,}" for s in shown]
     for name in {name for name, _, after in (s.strength for s in shown) if after is not None}:
         columns[f"#{name.capitalize()}"] = [" to ".join(map(figure, s.strength[1:])) for s in shown]
-    columns["Status"] = [
-        "GUESSABLE" if s.guessable else "hidden" if found else "not judged" if s.limit else "blends in"
-        for s in shown
-    ]
-    table(list(columns), zip(*columns.values(), strict=True), len(audit.secrets))
+    columns["Status"] = [_state(s, bool(found)) for s in shown]
+    table(list(columns), zip(*columns.values(), strict=True), rest=rest)
 
 
 def loaded(result: Loaded) -> None:
@@ -213,7 +225,7 @@ def audited(audit: Audit) -> None:
     secrets(audit)
     for secret in audit.worst_first()[:_ROWS]:
         for reason in secret.reasons:
-            say(f"{secret.pattern} stands out by {reason}.")
+            say(f"{secret.labels or secret.pattern} stands out by {reason}.")
     for finding in audit.findings:
         if finding.code == "guessable":
             say(finding.remedy)
@@ -225,7 +237,7 @@ def audited(audit: Audit) -> None:
 
 def verified(verdict: Verdict) -> None:
     say(f"{verdict.target}, against run {verdict.run_id}:")
-    statuses(verdict.sensitive)
+    statuses(verdict)
     conclusion(verdict)
     if verdict.ok:
         say("Whether a recipient could still guess one is for `audit` to say.")

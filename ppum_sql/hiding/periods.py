@@ -207,16 +207,14 @@ class PeriodPlanner(Solving):
         goal, (lines, rows) = self.goal, self._part(strata, self.lines.units)
         assert self.periods.rules is not None
         moved_from = goal.start[rows] if goal.keeps_totals else None
-        return rows, Thinner(
-            lines, goal.sensitive, self.periods.rules(strata), goal.protect, moved_from, fewest
-        )
+        return rows, Thinner(lines, goal, self.periods.rules(strata), moved_from, fewest)
 
     @cached_property
     def _thinners(self) -> list[tuple[int, Int64s, Thinner]]:
         """For each period: its number, its rows, and what thins the secrets whose lift is not out there already."""
         thinners = []
         for n, scope, strata in self.periods.lift_periods():
-            fewest = np.full(self.goal.sensitive.size, float(scope.fewest_for_lift))
+            fewest = np.full(self.goal.limited.size, float(scope.fewest_for_lift))
             if scope is not Scope.RELEASE or self.periods.excuses:
                 rows, handed = self._thinner(strata & ~self.periods.is_new, fewest)
                 _, is_out = handed.thin(self.goal.start[rows], self._limit, 0 * fewest, 0 * fewest)
@@ -232,15 +230,15 @@ class PeriodPlanner(Solving):
         """The units, with further deletions wherever a listed secret's lift exceeds its limit in a period."""
         if self.periods.rules is None:
             return units
-        secrets, before, units, failure = self.goal.sensitive, None, units.copy(), None
+        secrets, before, units, failure = self.goal.limited, None, units.copy(), None
         depths, draws = np.random.default_rng([self.entropy, 1]).random((2, secrets.size))
         while before != (before := np.count_nonzero(units)):
             failure = None
             for n, rows, thinner in self._thinners:
                 is_deep = bool(self.tuning.cover and self.only_new[n])
                 units[rows], stuck = thinner.thin(units[rows], self._limit, depths * is_deep, draws)
-                if stuck.any():
-                    failure = secrets.take(stuck), f"its lift above {option('max_lift')}{self._where(n)}"
+                if (failed := thinner.failed(stuck)).size:
+                    failure = failed, f"its lift above {option('max_lift')}{self._where(n)}"
         if failure:
             raise self._cannot_hide(*failure)
         return units

@@ -75,7 +75,7 @@ class Solving:
         self.others = goal.high.take(~goal.high.among(goal.sensitive))
         self.rivals = self.others  # the known non-secrets, as in the latest plan's release
         moved_from = goal.start if goal.keeps_totals else None
-        self.thinner = goal.rules and Thinner(lines, goal.sensitive, goal.rules, goal.protect, moved_from)
+        self.thinner = goal.rules and Thinner(lines, goal, goal.rules, moved_from)
         self.start = self._thinned(goal.start)  # the lines' units after replayed edits and the first stage
 
     def meet(self, ceilings: Int64s) -> Int64s:
@@ -94,10 +94,10 @@ class Solving:
         goal, limit = self.goal, self.tuning.max_lift
         if not self.thinner or limit is None:
             return units
-        depths, draws = np.random.default_rng([self.entropy, 1]).random((2, goal.sensitive.size))
+        depths, draws = np.random.default_rng([self.entropy, 1]).random((2, goal.limited.size))
         units, stuck = self.thinner.thin(units, Fraction(limit), depths * (self.tuning.cover > 0), draws)
-        if stuck.any():
-            raise self._cannot_hide(goal.sensitive.take(stuck), f"its lift above {option('max_lift')}")
+        if (failed := self.thinner.failed(stuck)).size:
+            raise self._cannot_hide(failed, f"its lift above {option('max_lift')}")
         return units
 
     def _threshold(self, units: Int64s) -> int:
@@ -137,7 +137,9 @@ class Solving:
     def _adopt(self, candidates: PatternSet) -> bool:
         """Make sensitive those candidates that contain a secret, and tell whether any is new."""
         goal = self.goal
-        found = candidates.take(np.unique(self.solver.containments(goal.sensitive, candidates)[:, 1]))
+        contains = goal.groups.within(candidates)
+        contains[self.solver.containments(goal.sensitive, candidates)[:, 1]] = True
+        found = candidates.take(contains)
         found = found.take(~found.among(self.sensitive))
         if not found.size:
             return False
@@ -244,8 +246,11 @@ class Solving:
         )
 
     def _conflict(self, broken: PatternSet) -> HidingError:
-        sensitive = self.sensitive
-        shares_items = np.logical_or.reduceat(np.isin(sensitive.items, broken.items), sensitive.offsets[:-1])
+        groups, sensitive = self.goal.groups, self.goal.groups.after(self.sensitive)
+        terms = [
+            code for code, own in enumerate(groups.members, groups.first) if np.isin(own, broken.items).any()
+        ]
+        shares_items = sensitive.having(np.append(broken.items, np.array(terms, np.int32)))
         rivals = sensitive.take(shares_items) if shares_items.any() else sensitive
         remedies = ["Protect less", "hide less"]
         remedies += ["lower cover"] * (self.tuning.cover > 0)

@@ -1,7 +1,7 @@
 """A ceiling on lift: taking each secret apart in a fair sample of its baskets.
 
 Lowering a quantity leaves lift as it is, so a purchase goes whole. A secret has two items or more, so no
-basket is emptied.
+basket is emptied. A group is thinned as one item, whose lines are those of all its members.
 """
 
 from __future__ import annotations
@@ -10,15 +10,16 @@ from fractions import Fraction
 
 import numpy as np
 
-from ppum_sql.model.arrays import Bools, Floats, Int64s, Lines, PatternSet, count_in, grouped, owners
+from ppum_sql.model.arrays import Bools, Floats, Int64s, Lines, PatternSet, count_in, gather, grouped, owners
 from ppum_sql.model.lift import Rules
+from ppum_sql.model.plan import Goal
 
 _GOLDEN = (5**0.5 - 1) / 2  # multiples of it, modulo 1, are spread as evenly as any can be
 _COVER_DEPTH = 0.2  # cover draws a ceiling down to this share under the limit, so that none sits just at it
 
 
 class Thinner:
-    """Lowers the lifts of `secrets`. `rules` are theirs in the whole table, with the units of `lines`.
+    """Lowers the lifts of `goal.limited`. `rules` are theirs in the whole table, with the units of `lines`.
 
     If what goes from the units `moved_from` is moved to other baskets, no single item's support falls.
     A secret with less support than its entry in `fewest` counts as having no lift.
@@ -27,12 +28,12 @@ class Thinner:
     def __init__(
         self,
         lines: Lines,
-        secrets: PatternSet,
+        goal: Goal,
         rules: Rules,
-        protect: PatternSet,
         moved_from: Int64s | None,
         fewest: Floats | None = None,
     ) -> None:
+        secrets, protect, self.goal, self.groups = goal.limited, goal.protect, goal, goal.groups
         self.lines, self.secrets, self.rules, self.moved_from = lines, secrets, rules, moved_from
         self.fewest = np.ones(secrets.size) if fewest is None else fewest
         self.basket = owners(lines.offsets)
@@ -50,7 +51,7 @@ class Thinner:
     def _holding(self, items: list[int], units: Int64s) -> tuple[list[Int64s], Bools]:
         """Each item's lines that have units, and which baskets hold each item, with shape (items, baskets)."""
         offsets, rows = self.by_item
-        own = [rows[offsets[item] : offsets[item + 1]] for item in items]
+        own = [rows[gather(offsets, self.groups.items_of(item))[1]] for item in items]
         own = [found[units[found] > 0] for found in own]
         holds = np.zeros((len(items), len(self.lines.offsets) - 1), np.bool_)
         for row, found in zip(holds, own, strict=True):
@@ -94,7 +95,7 @@ class Thinner:
         if exceeds(limit):
             ceiling = limit * Fraction(1 - _COVER_DEPTH * depth)
             own, holds = self._holding(self.secrets.items_of(index).tolist(), units)
-            order, reluctance = self._candidates(own, holds, units, draw)
+            order, reluctance = self._candidates(own, holds, self._spared(index, units), units, draw)
             doomed = np.zeros_like(holds)
             for basket, costs in zip(order.tolist(), reluctance.T.tolist(), strict=True):
                 cheapest = [n for n, cost in enumerate(costs) if cost == min(costs)]
@@ -108,8 +109,16 @@ class Thinner:
                 units[found[row[self.basket[found]]]] = 0
         return exceeds(limit)
 
+    def _spared(self, index: int, units: Int64s) -> Bools:
+        """The baskets that a group secret takes last: those of its members that were thinned before it."""
+        plain, spared = self.goal.sensitive, np.zeros(len(self.lines.offsets) - 1, np.bool_)
+        if index >= plain.size:
+            for member in np.flatnonzero(self.groups.are_members(plain, index - plain.size)).tolist():
+                spared |= self._holding(plain.items_of(member).tolist(), units)[1].all(axis=0)
+        return spared
+
     def _candidates(
-        self, own: list[Int64s], holds: Bools, units: Int64s, draw: float
+        self, own: list[Int64s], holds: Bools, spared: Bools, units: Int64s, draw: float
     ) -> tuple[Int64s, Int64s]:
         """The baskets that can lose the secret, and for each item there 0, 1 if it is protected or 2 if fixed.
 
@@ -126,7 +135,9 @@ class Thinner:
         least = reluctance.min(axis=0)
         baskets = np.flatnonzero(holds.all(axis=0) & (least < 2))
         baskets = baskets[np.argsort(worth[baskets], kind="stable")]
-        baskets = baskets[np.lexsort(((np.arange(len(baskets)) * _GOLDEN + draw) % 1, least[baskets]))]
+        baskets = baskets[
+            np.lexsort(((np.arange(len(baskets)) * _GOLDEN + draw) % 1, spared[baskets], least[baskets]))
+        ]
         return baskets, reluctance[:, baskets]
 
     def thin(self, start: Int64s, limit: Fraction, depths: Floats, draws: Floats) -> tuple[Int64s, Bools]:
@@ -142,3 +153,8 @@ class Thinner:
             for index in self.outside:
                 stuck[index] = self._thin_one(index, units, baskets, limit, depths[index], draws[index])
         return units, stuck
+
+    def failed(self, stuck: Bools) -> PatternSet:
+        """Those of the stuck ones whose lift is promised."""
+        plain, place = self.goal.sensitive.size, np.arange(len(stuck))
+        return self.secrets.take(stuck & ((place < plain - self.goal.members) | (place >= plain)))

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from ppum_sql.model.findings import Finding
 
 _SHOWN = 10
+SHORT_LIST = 10  # secrets; of more, only the notable ones are named
 
 
 class Sign(StrEnum):
@@ -60,6 +61,8 @@ class AuditedSecret:
     lift_after: float | None = None
     confidence_before: float | None = None
     confidence_after: float | None = None
+    is_group: bool = False
+    labels: str | None = None  # `pattern` with the items' names, if the source has a `label`
 
     @property
     def strength(self) -> tuple[str, float | None, float | None]:
@@ -68,9 +71,14 @@ class AuditedSecret:
             return "lift", self.lift_before, self.lift_after
         return "confidence", self.confidence_before, self.confidence_after
 
+    @property
+    def is_notable(self) -> bool:
+        """Whether it is named even in a long list. Any other was below the threshold already, and blends in."""
+        return self.guessable or self.was_high or self.is_group or self.limit is Limit.ALREADY_OUT
+
     def __str__(self) -> str:
         name, before, after = self.strength
-        text = f"{self.pattern}: support {self.support_before:,} to {self.support_after:,}"
+        text = f"{self.labels or self.pattern}: support {self.support_before:,} to {self.support_after:,}"
         text += "" if after is None else f", {name} {figure(before)} to {figure(after)}"
         return text + (f", GUESSABLE by {', '.join(self.signs)}" if self.guessable else "")
 
@@ -111,17 +119,41 @@ class Audit:
             cut_short = any(secret.limit is Limit.OVER_BUDGET for secret in self.secrets)
             return "incomplete: over budget" if cut_short else "not judged: too few look-alikes"
         rest = "" if self.is_complete else f"; {len(self.secrets) - judged:,} not judged"
-        return f"no secret stands out among {self.look_alikes:,} look-alikes{rest}"
+        among = f" among {self.look_alikes:,} look-alikes" * bool(self.look_alikes)
+        return f"no secret stands out{among}{rest}"
 
     def __str__(self) -> str:
-        lines = [f"Audit               {self.verdict}", *(f"  {s}" for s in self.worst_first()[:_SHOWN])]
+        named, rest = self.named(_SHOWN)
         return "\n".join(
-            lines + [f"  and {len(self.secrets) - _SHOWN:,} more"] * (len(self.secrets) > _SHOWN)
+            [f"Audit               {self.verdict}", *(f"  {line}" for line in (*named, rest) if line)]
         )
 
     def worst_first(self) -> list[AuditedSecret]:
-        """The guessable secrets, then those that were high; within each, the strongest in the release first."""
-        return sorted(self.secrets, key=lambda s: (not s.guessable, not s.was_high, -(s.strength[2] or 0)))
+        """The guessable secrets, the groups, and those that were high; within each, the strongest in the release."""
+        return sorted(
+            self.secrets,
+            key=lambda s: (
+                not s.guessable,
+                not s.is_group,
+                not s.was_high,
+                not s.is_notable,
+                -(s.strength[2] or 0),
+            ),
+        )
+
+    def named(self, most: int) -> tuple[list[AuditedSecret], str]:
+        """The secrets to show, worst first, and a line that counts any others."""
+        notable = sum(secret.is_notable for secret in self.secrets)
+        shown = self.worst_first()[: min(most, notable if len(self.secrets) > SHORT_LIST else SHORT_LIST)]
+        return shown, the_rest(len(shown), notable, len(self.secrets))
+
+
+def the_rest(shown: int, notable: int, secrets: int) -> str:
+    """Counts the secrets that a list leaves out. The notable ones come first in it."""
+    low = secrets - max(shown, notable)
+    parts = [f"{notable - shown:,} more"] * (notable > shown)
+    parts += [f"{low:,} that {'was' if low == 1 else 'were'} below the threshold already"] * (low > 0)
+    return f"{'... and ' if shown else 'Not shown: '}{', and '.join(parts)}" if parts else ""
 
 
 def figure(value: float | None) -> str:

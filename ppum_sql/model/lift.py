@@ -5,17 +5,28 @@ Each item gives a rule from the other items to it, whose lift is
     support(itemset) × baskets ÷ (support(the other items) × support(the item))
 
 and the itemset's lift is the least of these. One that occurs nowhere has 0, and a single item has none.
+A group counts as one item, which a basket holds if it holds any member.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
 
-from ppum_sql.model.arrays import Floats, Int64s, PatternSet, gather, offsets_of, owners
+from ppum_sql.model.arrays import (
+    Bools,
+    Floats,
+    Int32s,
+    Int64s,
+    PatternSet,
+    count_in,
+    gather,
+    offsets_of,
+    owners,
+)
 
 
 def rests(itemsets: PatternSet, entries: Int64s) -> PatternSet:
@@ -23,6 +34,58 @@ def rests(itemsets: PatternSet, entries: Int64s) -> PatternSet:
     offsets, rows = gather(itemsets.offsets, owners(itemsets.offsets)[entries])
     items = itemsets.items[rows[rows != entries[owners(offsets)]]]
     return PatternSet(offsets_of(np.diff(offsets) - 1), items, np.zeros_like(items), entries, entries)
+
+
+class GroupSecrets(NamedTuple):
+    """Secrets that name groups. Their *terms*, each a group or an item, have codes from `first`, past all items.
+
+    A secret's terms share no item. A *member* of it is an itemset with one item of each term.
+    """
+
+    patterns: PatternSet
+    members: Sequence[Int32s]  # by term
+    first: int
+
+    @property
+    def size(self) -> int:
+        return self.patterns.size
+
+    def items_of(self, code: int) -> Int32s:
+        """Those that a term's code stands for, or an item's."""
+        return self.members[code - self.first] if code >= self.first else np.array([code], np.int32)
+
+    def terms(self, index: int) -> list[Int32s]:
+        return [self.items_of(code) for code in self.patterns.items_of(index).tolist()]
+
+    def after(self, itemsets: PatternSet) -> PatternSet:
+        """The itemsets, and then these secrets."""
+        return PatternSet.join([itemsets, self.patterns])
+
+    def with_members(self, itemsets: PatternSet) -> PatternSet:
+        """The itemsets, and then each term's items as one more."""
+        return PatternSet.join([itemsets, PatternSet.of([own.tolist()] for own in self.members)])
+
+    def held(self, index: int, offsets: Int64s, items: Int32s) -> Bools:
+        """Shape (terms, runs): which of one secret's terms each run of items holds."""
+        return np.array([count_in(offsets, np.isin(items, own)) > 0 for own in self.terms(index)])
+
+    def within(self, itemsets: PatternSet) -> Bools:
+        """Which itemsets contain a member of any of the secrets."""
+        found = np.zeros(itemsets.size, np.bool_)
+        for index in range(self.size):
+            found |= self.held(index, itemsets.offsets, itemsets.items).all(axis=0)
+        return found
+
+    def are_members(self, itemsets: PatternSet, index: int | None = None) -> Bools:
+        """Which itemsets are members of one secret, or by default of any."""
+        found = np.zeros(itemsets.size, np.bool_)
+        for n in range(self.size) if index is None else [index]:
+            held = self.held(n, itemsets.offsets, itemsets.items)
+            found |= held.all(axis=0) & (itemsets.lengths == len(held))
+        return found
+
+
+NO_GROUPS = GroupSecrets(PatternSet.of([]), (), 2**31)
 
 
 class Rules(NamedTuple):

@@ -72,7 +72,7 @@ class Periods:
     is_late: Callable[[PatternSet], Bools]  # whether some handover left without it being a secret
     excuses: bool  # whether the release as a whole may expose what is out already
     secrets: PatternSet  # the listed ones, as measured in the source
-    rules: Callable[[Bools], Rules] | None  # theirs in some strata of the source, if their lifts have a limit
+    rules: Callable[[Bools], Rules] | None = None  # as `Goal.rules`, in some strata of the source
 
     @cached_property
     def members(self) -> Bools:
@@ -127,6 +127,14 @@ class Periods:
         return found
 
 
+class Columns(NamedTuple):
+    """Further secrets for a `Confirmed`."""
+
+    before: Int64s
+    after: Levels
+    lift_is_out: Bools
+
+
 class Confirmed(NamedTuple):
     """The periods of an edited table, as SQL measured them. Arrays are by period, and then by secret."""
 
@@ -136,6 +144,14 @@ class Confirmed(NamedTuple):
     before: Int64s
     after: Levels
     lift_is_out: Bools
+    by_stratum: Int64s  # the totals
+
+    def beside(self, more: Columns) -> Confirmed:
+        return self._replace(
+            before=np.hstack([self.before, more.before]),
+            after=Levels._make(map(np.hstack, zip(self.after, more.after, strict=True))),
+            lift_is_out=np.hstack([self.lift_is_out, more.lift_is_out]),
+        )
 
     @property
     def excused(self) -> Bools:

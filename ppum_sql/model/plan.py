@@ -11,8 +11,8 @@ import numpy as np
 
 from ppum_sql.errors import some
 from ppum_sql.model.arrays import Bools, Int32s, Int64s, PatternSet
-from ppum_sql.model.lift import Rules
-from ppum_sql.model.periods import Confirmed, Periods
+from ppum_sql.model.lift import NO_GROUPS, GroupSecrets, Rules
+from ppum_sql.model.periods import Columns, Confirmed, Periods
 from ppum_sql.model.search import Search
 from ppum_sql.model.threshold import Threshold
 
@@ -48,12 +48,19 @@ class Goal:
     digits: int | None  # for float columns, the significant digits that a lowered `units` may have
     describe: Callable[[PatternSet, int], str]  # a pattern in the user's own items, for messages
     blame: Callable[[PatternSet], str] = lambda _: ""  # what else fixes these patterns' rows, as sentences
-    rules: Rules | None = None  # those of `sensitive`, if their lifts have a limit
+    rules: Rules | None = None  # those of `limited`, if their lifts have a limit
     periods: Periods | None = None  # if there are several, or earlier handovers; these then have the rules
     # By line, a number shared by the lines that may take each other's quantity, or -1 where the purchase must
     # go whole or stay. Without it, they are the lines of one item.
     twins: Callable[[], Int64s] | None = None
     keeps_totals: bool = False  # the lines that the plan deletes will be moved, so no total falls
+    groups: GroupSecrets = NO_GROUPS
+    members: int = 0  # so many of `sensitive`, the last, are not listed, but are members of `groups`
+
+    @property
+    def limited(self) -> PatternSet:
+        """What a limit on lift applies to. A member's is lowered too, but only as far as the rows allow."""
+        return self.groups.after(self.sensitive)
 
     def names(self, patterns: PatternSet) -> str:
         """The first few patterns, for a message."""
@@ -80,6 +87,20 @@ class Plan:
     moves: Moves = NO_MOVES  # of lines that have 0 `units`
 
 
+class GroupEffects(NamedTuple):
+    """The group secrets, as SQL measured them. Each has its best member's utility, and its own support."""
+
+    names: list[str]
+    before: PatternSet
+    after: PatternSet
+    rules_before: Rules
+    rules_after: Rules
+    periods: Columns
+    excused: Bools  # as in `Confirmed`
+    unplanned: PatternSet  # where the threshold is an amount: the members that the plan lacks; utility after
+    unplanned_new: Int64s  # their utility in the new baskets
+
+
 @dataclass(frozen=True)
 class Effects:
     """A plan, and what measuring the edited table adds to it."""
@@ -89,9 +110,15 @@ class Effects:
     new: PatternSet  # the non-sensitive patterns that the edits make high; utility before
     new_after: Int64s
     after: PatternSet  # the sensitive patterns, as SQL measured them in the edited table
-    listed: int  # how many of them were named or picked; the rest are their supersets
+    listed: int  # how many of them were named or picked; the rest are members of groups, or supersets
     totals: tuple[Totals, Totals]  # of the moved items, before and after
     periods: Confirmed | None
+    groups: GroupEffects | None
+
+    @property
+    def every_period(self) -> Confirmed | None:
+        """As `periods`, with the group secrets after the others."""
+        return self.periods and (self.periods.beside(self.groups.periods) if self.groups else self.periods)
 
 
 class Targets(NamedTuple):

@@ -138,11 +138,13 @@ class Result:
         title = "Dry run, nothing written" if self.run_id is None else f"Run {self.run_id}, {state}"
         scope = f", among patterns up to length {self.max_length}" if self.max_length else ""
         moved = f", {self.rows_moved:,} moved" if self.rows_moved else ""
-        hidden = sum(status.hidden for status in self.sensitive)
+        low = f"{sum(s.utility < s.threshold for s in self.sensitive):,} of {len(self.sensitive):,}"
+        out = sum(isinstance(status, AlreadyOut) for status in self.sensitive)
+        hidden = f"{low} below the threshold; {out:,} already out" if out else f"{low} hidden"
         return "\n".join(
             [
                 f"{title}: {self.table}",
-                f"  Hiding Failure      {self.hiding_failure:.2%} ({hidden:,} of {len(self.sensitive):,} hidden)",
+                f"  Hiding Failure      {self.hiding_failure:.2%} ({hidden})",
                 f"  Misses Cost         {self.misses_cost:.2%} ({self.lost:,} lost, of which at least"
                 f" {self.lower_bound:,} unavoidable; {self.new:,} new{scope})",
                 f"  Modification Ratio  {self.modification_ratio:.4%} ({self.rows_updated:,} rows lowered,"

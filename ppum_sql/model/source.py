@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from itertools import islice
@@ -152,6 +153,64 @@ class MostFrequent(Rule):
 
 class MostValuable(Rule):
     """As sensitive patterns: the k high ones of two or more items with the most utility."""
+
+
+class Group:
+    """In a secret: any item that has all these attributes, as in `Group(category="wine", brand="own")`.
+
+    A column is one of the profits table, the items or the lines. A list of values means any of them, and letter
+    case and padding do not matter. A mapping takes columns whose names are no keywords.
+    """
+
+    def __init__(self, attributes: Mapping[str, object] | None = None, /, **more: object) -> None:
+        given = {**attributes, **more} if isinstance(attributes, Mapping) else attributes or more
+        if not isinstance(given, dict) or not given or not all(isinstance(name, str) for name in given):
+            remedy = 'Give a value for at least one column, as in Group(category="wine").'
+            raise PpumError(f"A group has the attributes {given!r}.", remedy, "bad_group")
+        self.attributes = tuple((name, self._texts(name, given[name])) for name in sorted(given))
+
+    @staticmethod
+    def _texts(column: str, given: object) -> tuple[str, ...]:
+        values = list(given) if isinstance(given, list | tuple | set | frozenset) else [given]
+        if not values or any(
+            v is None or (isinstance(v, Iterable) and not isinstance(v, str)) for v in values
+        ):
+            raise PpumError(
+                f"A group's {column} is {given!r}.", "Give a value, or a list of them.", "bad_group"
+            )
+        return tuple(sorted(set(map(str, values))))
+
+    @staticmethod
+    def loosely(value: str) -> str:
+        return " ".join(value.split()).casefold()
+
+    @classmethod
+    def parse(cls, text: str) -> Group | None:
+        """From text such as `brand=own & category=wine|beer`, as a group prints. A value may hold a bare &."""
+        pairs = [part.partition("=") for part in re.split(r"&(?=[^&=]+=)", text)]
+        given = {name.strip(): [value.strip() for value in values.split("|")] for name, _, values in pairs}
+        return (
+            cls(given)
+            if len(given) == len(pairs) and all(given) and all(p[2].strip() for p in pairs)
+            else None
+        )
+
+    def _identity(self) -> frozenset[object]:
+        return frozenset(
+            (name.lower(), frozenset(map(self.loosely, values))) for name, values in self.attributes
+        )
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Group) and self._identity() == other._identity()
+
+    def __hash__(self) -> int:
+        return hash(self._identity())
+
+    def __str__(self) -> str:
+        return " & ".join(f"{name}={'|'.join(values)}" for name, values in self.attributes)
+
+    def __repr__(self) -> str:
+        return f"Group({self})"
 
 
 class Key(str):

@@ -10,10 +10,12 @@ from ppum_sql.backends import Backend
 from ppum_sql.backends.base import Arrays, Staged
 from ppum_sql.backends.text import Sql, ident, joined, trusted
 from ppum_sql.model.arrays import Int64s, PatternSet
-from ppum_sql.model.plan import Effects, Totals
+from ppum_sql.model.plan import Effects, GroupEffects, Plan, Totals
 from ppum_sql.records.pattern_tables import staged_entries
 from ppum_sql.source.fixed_point import WIDE
 from ppum_sql.source.items import Items
+from ppum_sql.source.naming.groups import Groups
+from ppum_sql.source.naming.names import Names
 from ppum_sql.source.spellings import other_spellings
 
 NAMED_SUPERSETS = 100
@@ -43,8 +45,9 @@ def _record_patterns(
 ) -> None:
     plan = effects.plan
     every = PatternSet.join([plan.sensitive, plan.others, effects.new])
-    n = plan.sensitive.size
+    n, skipped = plan.sensitive.size, len(effects.groups.names) if effects.groups else 0
     ids = np.arange(1, every.size + 1)
+    ids[n:] += skipped  # the group secrets follow the others
     after = np.concatenate([effects.after.utility, plan.others_after, effects.new_after])
     figures: Arrays = {
         "pattern_id": ids,
@@ -66,7 +69,7 @@ def _record_patterns(
     )
     entries = staged_entries(db, chosen, ids[named])
     db.execute(db.sql("runs.insert_named_patterns", run_id=trusted(run_id), patterns=staged, entries=entries))
-    insert_rows(db, "supersets", run_id, pattern_id=pairs[:, 0] + 1, superset_id=pairs[:, 1] + n + 1)
+    insert_rows(db, "supersets", run_id, pattern_id=pairs[:, 0] + 1, superset_id=ids[pairs[:, 1] + n])
     insert_rows(
         db,
         "secrets",
@@ -77,6 +80,42 @@ def _record_patterns(
         ceiling=plan.ceilings,
         rank=plan.ranks,
         rank_is_exact=plan.rank_is_exact,
+    )
+
+
+def _record_groups(
+    db: Backend, run_id: int, groups: Groups, labels: list[str] | None, found: GroupEffects, plan: Plan
+) -> None:
+    ids = plan.sensitive.size + 1 + np.arange(len(found.names))
+    insert_rows(
+        db,
+        "patterns",
+        run_id,
+        pattern_id=ids,
+        sensitive=ids > 0,
+        utility_before=found.before.utility,
+        utility_after=found.after.utility,
+        pattern=found.names,
+        labels=groups.names(labels) if labels else [None] * len(ids),
+    )
+    insert_rows(
+        db,
+        "secrets",
+        run_id,
+        pattern_id=ids,
+        support_before=found.before.support,
+        support_after=found.after.support,
+        ceiling=np.maximum(found.after.utility, plan.threshold - 1),
+        rank=0 * ids,
+        rank_is_exact=ids < 0,
+    )
+    insert_rows(
+        db,
+        "members",
+        run_id,
+        pattern=groups.items.describe(found.unplanned),
+        utility_new=found.unplanned_new,
+        utility_after=found.unplanned.utility,
     )
 
 
@@ -98,8 +137,10 @@ def _record_totals(db: Backend, run_id: int, totals: tuple[Totals, Totals]) -> N
     insert_rows(db, "totals", run_id, code=codes, period=[period for _, period in places], **columns)
 
 
-def record_effects(db: Backend, run_id: int, items: Items, edited_lines: Sql, effects: Effects) -> None:
-    layout, labels, null = items.layout, items.labels(db), trusted("NULL")
+def record_effects(
+    db: Backend, run_id: int, names: Names, groups: Groups, edited_lines: Sql, effects: Effects
+) -> None:
+    items, layout, labels, null = names.items, names.items.layout, names.labels, trusted("NULL")
     insert_rows(
         db,
         "items",
@@ -114,6 +155,8 @@ def record_effects(db: Backend, run_id: int, items: Items, edited_lines: Sql, ef
     spellings = other_spellings(db, layout, items.texts)
     insert_rows(db, "spellings", run_id, spelling=list(spellings), item=list(spellings.values()))
     _record_patterns(db, run_id, items, labels, effects)
+    if effects.groups:
+        _record_groups(db, run_id, groups, labels, effects.groups, effects.plan)
     if any(effects.totals):
         _record_totals(db, run_id, effects.totals)
     db.execute(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 
 import numpy as np
@@ -62,6 +62,16 @@ class StoredPeriods:
 
     def index(self, scope: Scope) -> int | None:
         return next((n for n, period in enumerate(self.periods) if period.scope is scope), None)
+
+    def of_secrets(self, chosen: slice) -> StoredPeriods:
+        """The group secrets come after the others."""
+        arrays = ("figures", "thresholds", "is_out", "lift_is_out")
+        return replace(self, **{name: getattr(self, name)[:, chosen] for name in arrays})
+
+    @property
+    def size(self) -> int:
+        """How many strata there are."""
+        return 1 + max(max(period.strata, default=0) for period in self.periods)
 
     def amount(self, scaled: int) -> Fraction:
         return Fraction(int(scaled), 10**self.run.places)

@@ -35,6 +35,7 @@ _SECRET_TABLES = (
     "period_secrets",
     "moves",
     "totals",
+    "members",
 )
 _OUTLIVE_A_PURGE = ("name", "run_by", "continues", "moved")
 _AUDIT_TABLES = ("audits", "signs", "look_alikes")

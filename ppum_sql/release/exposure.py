@@ -22,12 +22,14 @@ from ppum_sql.records import schema
 from ppum_sql.records.periods import StoredPeriods, stored_periods
 from ppum_sql.records.row_profits import FIRST_VERSION, RowProfits, are_stored, store_profits
 from ppum_sql.records.runs import Run, sensitive_patterns
-from ppum_sql.release.handovers.verdicts import exposed_periods, with_periods
+from ppum_sql.release.handovers.measures import ByStratum
+from ppum_sql.release.handovers.verdicts import exposed_groups, exposed_periods, with_periods
 from ppum_sql.release.rows import released
 from ppum_sql.source import catalog
 from ppum_sql.source.items import Items
 from ppum_sql.source.layout import Layout
 from ppum_sql.source.measure import measured, rules, statuses
+from ppum_sql.source.naming.groups import Groups, Stored
 from ppum_sql.source.positions import OwnOrder, in_own_order
 from ppum_sql.source.resolving import stored_layout
 from ppum_sql.source.spellings import other_spellings, respelled, tidied_utility
@@ -55,7 +57,13 @@ class Secrets:
 
     @property
     def items(self) -> set[str]:
-        return {item for pattern in self.patterns for element in pattern for item in element}
+        members = {item for secret in self.groups for term in secret for item in term["members"]}
+        return members | {item for pattern in self.patterns for element in pattern for item in element}
+
+    @property
+    def groups(self) -> list[Stored]:
+        """The group secrets, with the members that the run found."""
+        return list(self.options.get("groups", []))
 
     def coded(self, items: Items) -> tuple[PatternSet, Bools]:
         """The patterns in a table's codes, and which of them have only items that it knows."""
@@ -129,8 +137,9 @@ def keep_row_profits(db: Backend, run: Run) -> None:
     layout = released(db, run).layout
     if layout.withholds_profit and not are_stored(db, run.run_id):
         items = _surveyed(db, layout, {})
-        patterns, present = secrets_of(db, run).coded(items)
-        store_profits(db, run.run_id, items, layout, patterns.take(present))
+        patterns, present = (secrets := secrets_of(db, run)).coded(items)
+        involved = Groups.of(items, secrets.groups).secrets.with_members(patterns.take(present))
+        store_profits(db, run.run_id, items, layout, involved)
 
 
 def exposure(db: Backend, table_name: TableName, secrets: Secrets, findings: Findings) -> list[Status]:
@@ -164,14 +173,17 @@ def exposure(db: Backend, table_name: TableName, secrets: Secrets, findings: Fin
     patterns.support[present] = found.support
     measures = statuses(secrets.names, patterns, least, items.places)
     whole = respelled(db, whole, spellings)
-    if secrets.options.get("max_lift"):
-        listed = np.flatnonzero(present[: secrets.options.get("listed")])
+    limit = Fraction(secrets.options["max_lift"]) if "max_lift" in secrets.options else None
+    if limit and len(listed := np.flatnonzero(present[: secrets.options.get("listed")])):
         counted_rules = rules(db, items, whole, patterns.take(listed))
-        for index in listed[
-            lifts_above(counted_rules, Fraction(secrets.options["max_lift"]), secrets.scope)
-        ].tolist():
+        for index in listed[lifts_above(counted_rules, limit, secrets.scope)].tolist():
             measures[index] = measures[index]._replace(hidden=False)
-    if secrets.periods is None:
-        return measures
-    places = exposed_periods(db, secrets.periods, items, whole, patterns, present) if secrets.has_keys else []
-    return with_periods(measures, secrets.periods, places, findings)
+    stored, by_stratum, places = secrets.periods, None, []
+    if stored and secrets.has_keys:
+        by_stratum = ByStratum(db, stored.strata(db, whole), stored.size), stored
+        places = exposed_periods(*by_stratum, items, whole, patterns, present)
+    if secrets.groups:
+        groups = Groups.of(items, secrets.groups)
+        more, further = exposed_groups(db, groups, whole, least, limit, secrets.scope, by_stratum)
+        measures, places = measures + more, places + further
+    return with_periods(measures, stored, places, findings) if stored else measures

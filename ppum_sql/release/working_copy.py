@@ -9,11 +9,10 @@ import numpy as np
 from ppum_sql.backends import Backend
 from ppum_sql.backends.base import Arrays, Dtypes
 from ppum_sql.backends.text import Sql, ident, joined, trusted
-from ppum_sql.model.arrays import Int64s, Lines, PatternSet, offsets_of
+from ppum_sql.model.arrays import Int64s, Lines, offsets_of
 from ppum_sql.source.columns import Column, ascending, equal, listed
 from ppum_sql.source.items import Items
 from ppum_sql.source.layout import Layout
-from ppum_sql.source.measure import occurrences
 
 _ARRAYS: Dtypes = {
     "line": np.int32,
@@ -100,11 +99,8 @@ def _query(db: Backend, items: Items, touched: list[Sql], frozen: Sql | None) ->
     )
 
 
-def working_copy(
-    db: Backend, items: Items, sensitive: PatternSet, replayed: list[Sql], frozen: Sql | None
-) -> WorkingCopy:
-    """Copy the baskets that hold a sensitive pattern or are among `replayed`. The `frozen` may not change."""
-    touched = [occurrences(db, items, items.layout, sensitive), *replayed]
+def working_copy(db: Backend, items: Items, touched: list[Sql], frozen: Sql | None) -> WorkingCopy:
+    """Copy the baskets whose keys any of the queries gives. The `frozen` may not change."""
     table = db.kept(_query(db, items, touched, frozen))
     (count,) = db.one(db.sql("edits.count", table=table))
     arrays: Arrays = {name: np.zeros(count, dtype) for name, dtype in _ARRAYS.items()}

@@ -10,7 +10,7 @@ from itertools import zip_longest
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from ppum_sql.model.audit import Audit, LookAlike, Sign, figure
+from ppum_sql.model.audit import SHORT_LIST, Audit, LookAlike, Sign, figure
 from ppum_sql.model.findings import Finding
 from ppum_sql.model.periods import HANDOVER, Scope
 from ppum_sql.records.exports import Export
@@ -95,13 +95,17 @@ def render(facts: Facts) -> str:
     order = {secret.pattern: n for n, secret in enumerate(audited)}
     secrets = sorted(facts.secrets, key=lambda row: order.get(row["pattern"], not row["was_high"]))
     points = [alike for alike in facts.look_alikes if alike.strength is not None]
+    secrets = [row | {"audit": a, "number": n} for n, (row, a) in enumerate(zip_longest(secrets, audited), 1)]
+    if len(secrets) > SHORT_LIST:
+        secrets = [row for row in secrets if (row["audit"].is_notable if row["audit"] else row["was_high"])]
     return templates.get_template("report.html").render(
         vars(facts),
-        secrets=[
-            row | {"audit": a, "number": n} for n, (row, a) in enumerate(zip_longest(secrets, audited), 1)
-        ],
+        secrets=secrets,
+        left_out=len(facts.secrets) - len(secrets),
         signs=[sign for sign in Sign if any(sign in secret.places for secret in audited)],
-        crowd=crowd_chart(points, audited, run.kind.shape) if points else None,
+        crowd=crowd_chart(points, audited, run.kind.shape)
+        if points and any(s.places for s in audited)
+        else None,
         by_period=_by_period(facts.periods, [row["pattern"] for row in secrets]),
         measure=measure,
         noun=run.kind.shape,

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from ppum_sql.auditing.conclusion import GUESSABLE, Method, concluded
+from ppum_sql.auditing.conclusion import GUESSABLE, Method, concluded, note_group_lifts
+from ppum_sql.auditing.groups import judge_groups
 from ppum_sql.auditing.tuning import BASKETS_TO_JUDGE
 from ppum_sql.backends import Backend
 from ppum_sql.model.arrays import Bools, PatternSet
@@ -99,6 +100,12 @@ def _judged(
         sight, after = _sight_and_strengths(db, subject, foreseen)
         verdicts, look_alikes = judge(sight, subject.edited, cover)
     name = "lift" if subject.search.kind.shape is Shape.SET else "confidence"
+
+    def strength(*figures: float) -> dict[str, Any]:
+        return {
+            f"{name}_{when}": x for when, x in zip(("before", "after"), figures, strict=True) if not isnan(x)
+        }
+
     secrets = [
         AuditedSecret(
             was.pattern,
@@ -110,7 +117,7 @@ def _judged(
             was.was_high,
             was.support,
             support,
-            **{f"{name}_{when}": x for when, x in (("before", was.strength), ("after", now)) if not isnan(x)},
+            **strength(was.strength, now),
         )
         for was, verdict, support, now in zip(
             before, verdicts, subject.secrets.support.tolist(), after, strict=True
@@ -183,6 +190,14 @@ def audit_edits(
         for n in np.flatnonzero(is_out):
             secrets[n] = replace(secrets[n], guessable=False, reasons=(), signs=(), limit=Limit.ALREADY_OUT)
         secrets = _in_periods(db, subject, job.strata, effects.periods, secrets, options.cover)
+    if effects.groups:
+        secrets += (groups := judge_groups(effects.groups, job.threshold, options.max_lift is not None))
+        note_group_lifts(groups if options.max_lift is None else [], findings)
+    if labels := job.names.labels:
+        named = zip(
+            secrets, [*job.items.describe(was, labels), *job.group_secrets.names(labels)], strict=True
+        )
+        secrets = [replace(secret, labels=text) for secret, text in named]
     audit = concluded(job.run_id if job.writes else None, secrets, len(look_alikes), method)
     findings += warnings(audit, options.cover)
     return Audited(audit, look_alikes)

@@ -21,6 +21,7 @@ from ppum_sql.release.handovers.lasting import known_patterns, with_lasting
 from ppum_sql.release.history import exports_holding, start_over
 from ppum_sql.release.moves.totals import Ledger, ledger_of
 from ppum_sql.release.working_copy import WorkingCopy
+from ppum_sql.run.groups import InSource
 from ppum_sql.run.periods import Divided
 from ppum_sql.run.preflight import Job, note_secrets
 from ppum_sql.run.sight import foreseen, is_large, miner_of, strengths_in
@@ -44,7 +45,8 @@ class Decision:
     search: Search  # the original threshold, and the length that Misses Cost covers
     new: PatternSet  # the other patterns that the edits make high; utility before
     new_after: Int64s
-    listed: int  # how many of the plan's secrets were named or picked; the rest are their supersets
+    listed: int  # how many of the plan's secrets were named or picked; the rest are members of groups, or supersets
+    groups: InSource | None
     ledger: Ledger | None  # if lines are moved
     divided: Divided | None
     by_stratum: Int64s | None  # the figures of the plan's secrets in the source
@@ -106,7 +108,10 @@ def chosen_secrets(db: Backend, job: Job) -> PatternSet:
 
 def _goal(db: Backend, job: Job, touched: Touched, search: Search, high: PatternSet) -> Goal:
     options, items, layout = job.options, job.items, job.items.layout
-    secrets, divided = touched.secrets, touched.divided
+    secrets, (rolled, groups, _) = touched.secrets, job.group_secrets
+    periods, limited = touched.divided and touched.divided.periods, groups.after(secrets)
+    if job.strata and periods and options.max_lift:
+        periods = replace(periods, rules=job.strata.measures(db).rules(rolled, layout, limited))
     return Goal(
         search=search,
         high=high,
@@ -118,11 +123,13 @@ def _goal(db: Backend, job: Job, touched: Touched, search: Search, high: Pattern
         hide_supersets=options.hide_supersets,
         max_length=options.max_length,
         digits=_FLOAT_DIGITS.get(layout.qty.family) if layout.qty else None,
-        describe=lambda patterns, index: items.describe(patterns.take(np.array([index])))[0],
-        blame=lambda stuck: exports_holding(db, layout, job.history, occurrences(db, items, layout, stuck)),
-        rules=rules(db, items, layout, secrets) if options.max_lift and not divided else None,
+        describe=lambda patterns, index: rolled.describe(patterns.take(np.array([index])))[0],
+        blame=lambda stuck: exports_holding(db, layout, job.history, occurrences(db, rolled, layout, stuck)),
+        rules=rules(db, rolled, layout, limited) if options.max_lift and not periods else None,
         twins=lambda: touched.twins(db, options.in_place),
-        periods=divided.periods if divided else None,
+        periods=periods,
+        groups=groups,
+        members=secrets.size - touched.listed,
     )
 
 
@@ -156,7 +163,12 @@ def decide(db: Backend, job: Job, findings: Findings) -> Decision:
     miner = _source_miner(db, job, foresees)
     search, high, secrets = _high_and_secrets(db, job, miner, findings)
     touched = read_touched(db, job, with_lasting(items, secrets, job.lasting, findings))
-    note_secrets(db, items, touched.secrets, job.threshold, findings)
+    members = (
+        touched.secrets.size - touched.listed
+        if touched.groups and touched.groups.rules.support.any()
+        else None
+    )
+    note_secrets(db, items, touched.secrets, job.threshold, findings, members)
     copy, goal = touched.copy, _goal(db, job, touched, search, high)
     while True:
         plan, high_after = _planned(job, touched, goal, miner), PatternSet.of([])
@@ -185,7 +197,8 @@ def decide(db: Backend, job: Job, findings: Findings) -> Decision:
         search=search,
         new=measured(db, items, items.layout, new),
         new_after=new.utility,
-        listed=touched.secrets.size,
+        listed=touched.listed,
+        groups=touched.groups,
         ledger=ledger_of(db, copy, moving.baskets, plan) if moving and edits.moved else None,
         divided=touched.divided,
         by_stratum=strata.measures(db).figures(items, copy.layout(db), plan.sensitive) if strata else None,

@@ -69,10 +69,6 @@ class Finder:
         self._miner = TableMiner(TableReader(db, items), self.kind, options.client)
 
     @cached_property
-    def labels(self) -> list[str] | None:
-        return self.items.labels(self.db)
-
-    @cached_property
     def total(self) -> int:
         return share_base(self.db, self.items)
 
@@ -100,7 +96,7 @@ class Finder:
             query = replace(query, top_k=_WIDENING * query.top_k)
         if top_k and found.size > top_k:
             found = found.ranked().take(np.arange(top_k))
-        return Found(self.db, self.items, found, self.labels, lifts)
+        return Found(self.db, self.items, found, self.names.labels, lifts)
 
     def within_reach(self, query: Search) -> int | None:
         """The figure of the best pattern, or where that is hard to find, of the best short one."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field, fields, replace
+from datetime import date
 from decimal import Decimal
 from typing import Any, Literal
 
@@ -79,7 +80,8 @@ def _groups(value: object, name: str) -> tuple[str, ...] | Literal[False]:
     return tuple(text for text in texts if text.strip())
 
 
-_Item = str | int | Decimal
+_Value = str | int | Decimal | bool | date
+_Item = str | int | Decimal | dict[str, _Value | list[_Value]]
 _Patterns = list[list[_Item | list[_Item]]]
 _SENSITIVE = Form(
     _Patterns | str | dict[str, int],

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 from fractions import Fraction
 from itertools import compress
@@ -14,6 +15,7 @@ from ppum_sql.backends import Backend
 from ppum_sql.errors import option, some
 from ppum_sql.model.arrays import Bools, Int64s, PatternSet
 from ppum_sql.model.findings import Findings
+from ppum_sql.model.lift import Rules
 from ppum_sql.model.periods import Confirmed, Periods, Scope, lifts_above
 from ppum_sql.release.edits import not_as_planned
 from ppum_sql.release.handovers.held import Held, held_by
@@ -56,13 +58,24 @@ def divide(db: Backend, job: Job, strata: Strata, copy: WorkingCopy, secrets: Pa
         is_late=is_late,
         excuses=any(strata.is_new) or bool(_said_before(job)),  # else there is nothing left to hide it in
         secrets=secrets,
-        rules=measures.rules(items, items.layout, secrets) if job.options.max_lift else None,
     )
     return Divided(strata, periods, held)
 
 
 def _said_before(job: Job) -> list[str]:
     return [f.message for run in job.history.lineage[-1:] for f in run.findings if f.code == "already_out"]
+
+
+def lifts_by_period(
+    periods: Periods, rules: Callable[[Bools], Rules], limit: Fraction, secrets: int
+) -> tuple[Bools, Bools]:
+    """Shape (periods, secrets): where a lift exceeds the limit, and where instead it is out already."""
+    above, is_out = np.zeros((2, len(periods.listed), secrets), np.bool_)
+    for n, scope, within in periods.lift_periods():
+        if scope is not Scope.RELEASE or periods.excuses:
+            is_out[n] = lifts_above(rules(within & ~periods.is_new), limit, scope)
+        above[n] = lifts_above(rules(within), limit, scope) & ~is_out[n]
+    return above, is_out
 
 
 def confirm_periods(
@@ -80,12 +93,10 @@ def confirm_periods(
     baskets, totals = measures.sizes(items, whole)
     after = periods.levels(secrets, figures, totals)
     exposed, lift_is_out = after.exposed, np.zeros_like(after.is_out)
-    if (limit := job.options.tuning.max_lift) is not None:
-        rules, listed = measures.rules(items, table, periods.secrets), slice(periods.secrets.size)
-        for n, scope, within in periods.lift_periods():
-            if scope is not Scope.RELEASE or periods.excuses:
-                lift_is_out[n, listed] = lifts_above(rules(within & ~periods.is_new), Fraction(limit), scope)
-            exposed[n, listed] |= lifts_above(rules(within), Fraction(limit), scope) & ~lift_is_out[n, listed]
+    if (limit := job.options.tuning.max_lift) is not None and periods.secrets.size:
+        rules, listed = measures.rules(items, table, periods.secrets), periods.secrets.size
+        above, lift_is_out[:, :listed] = lifts_by_period(periods, rules, Fraction(limit), listed)
+        exposed[:, :listed] |= above
     for period, which in zip(periods.listed, exposed, strict=True):
         if which.any():
             raise not_as_planned(f"{some(items.describe(secrets.take(which)))} is exposed in {period.name}")
@@ -94,13 +105,14 @@ def confirm_periods(
         before = np.vstack([before[:-1], after.figures[-1] - figures.sum(axis=0)])
     members = periods.members.astype(np.int64)
     return Confirmed(
-        periods.listed, members @ baskets, members @ totals, members @ before, after, lift_is_out
+        periods.listed, members @ baskets, members @ totals, members @ before, after, lift_is_out, totals
     )
 
 
 def _note_what_is_out(
-    job: Job, divided: Divided, names: list[str], found: Confirmed, findings: Findings
+    job: Job, divided: Divided, secrets: PatternSet, found: Confirmed, findings: Findings
 ) -> None:
+    names = job.group_secrets.items.describe(secrets)
     # An amount is shared among ever more periods, so one that has left was judged by the share that it had then.
     is_share = divided.periods.threshold.is_share
     counts = np.array([is_share or period.scope in (Scope.RELEASE, Scope.HELD) for period in found.periods])
@@ -117,7 +129,9 @@ def _note_what_is_out(
             "That is already out, and no edit can take it back. The new baskets hide it, and that fall may show.",
             len(out),
         )
-    unknown = [name for name in names if not divided.held.hidden_in[name]]
+    groups = job.group_secrets.secrets
+    is_member = groups.are_members(secrets)  # its group's name tells
+    unknown = [name for name in compress(names, ~is_member) if not divided.held.hidden_in[name]]
     if unknown and divided.strata.some_are_gone:
         message = (
             f"Baskets that have left the source were handed over before {some(unknown, 3)} was a secret."
@@ -130,8 +144,8 @@ def note_periods(
     job: Job, divided: Divided, secrets: PatternSet, found: Confirmed, findings: Findings
 ) -> None:
     """Say what no edit can take back, and where earlier handovers leave the new baskets too little room."""
-    names, after = job.items.describe(secrets), found.after
-    _note_what_is_out(job, divided, names, found, findings)
+    names, after = job.group_secrets.items.describe(secrets), found.after
+    _note_what_is_out(job, divided, secrets, found, findings)
     if divided.periods.threshold.is_share or not divided.strata.has_history:
         return
     new = divided.periods.index(Scope.NEW)

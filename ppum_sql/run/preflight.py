@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from ppum_sql.backends import Backend
 from ppum_sql.errors import PpumError, option, some
 from ppum_sql.model.arrays import PatternSet
@@ -14,7 +16,13 @@ from ppum_sql.model.source import Nested, Rule
 from ppum_sql.records.runs import Run, all_runs, default_release, on_source
 from ppum_sql.release.derived import Deriver, check_formulas
 from ppum_sql.release.handovers.baskets import only_new
-from ppum_sql.release.handovers.lasting import as_texts, check_lasting, known_patterns, lasting_secrets
+from ppum_sql.release.handovers.lasting import (
+    as_texts,
+    check_lasting,
+    group_secrets,
+    known_patterns,
+    lasting_secrets,
+)
 from ppum_sql.release.handovers.strata import Strata, strata_of
 from ppum_sql.release.hazards import find_hazards, find_obstacles, guarded, selected_row_ids
 from ppum_sql.release.history import History, history_of, note_other_names
@@ -30,6 +38,7 @@ from ppum_sql.source.joined.links import check_related_rows
 from ppum_sql.source.layout import Layout
 from ppum_sql.source.measure import measured
 from ppum_sql.source.misreadings import check_baskets, check_rows
+from ppum_sql.source.naming.groups import Groups, Stored, split_off
 from ppum_sql.source.naming.names import Names
 from ppum_sql.source.resolving import pinned, resolve
 from ppum_sql.source.secrets import encode, from_table
@@ -60,6 +69,9 @@ class Job:
     whole: bool  # no line may be lowered
     groups: list[Shared]  # those of `keep_totals`
     strata: Strata | None  # None if the table is one period, and has no history
+    names: Names
+    group_secrets: Groups  # those that last too
+    reveal_groups: list[Stored]
 
     @property
     def run_id(self) -> int:
@@ -103,11 +115,13 @@ def _held(db: Backend, layout: Layout, in_place: bool, scope: ExitStack) -> Layo
     return layout if db.stable else layout.reading(db, db.temp(layout.rows(db)))
 
 
-def _protected(db: Backend, items: Items, listed: Mapping[str, PatternSet], threshold: int) -> PatternSet:
+def _protected(db: Backend, groups: Groups, listed: Mapping[str, PatternSet], threshold: int) -> PatternSet:
+    items = groups.items
     protect = measured(db, items, items.layout, listed.get("protect", PatternSet.of([])))
     problems = {"are not high to begin with": protect.utility < threshold}
     if "sensitive" in listed:
         problems["are sensitive too"] = protect.among(listed["sensitive"])
+    problems["are members of a group secret"] = groups.secrets.are_members(protect)
     for problem, which in problems.items():
         if which.any():
             cause = f"Protected patterns {problem}: {some(items.describe(protect.take(which)))}."
@@ -205,7 +219,13 @@ def preflight(
     with findings.catching():
         groups = named_groups(db, layout, options.groups or ())
 
-    names, reveal, coded = Names(db, items), [], {}
+    names, reveal, coded, asked = Names(db, items), [], {}, {}
+    for role in list(listed):
+        with findings.catching():
+            listed[role], asked[role] = split_off(names, listed.pop(role), role)
+    grouped = Groups.of(items, [])
+    with findings.catching():
+        grouped, reveal_groups = group_secrets(names, options.table, asked, history.secretive, findings)
     with findings.catching():
         reveal = as_texts(names, listed.pop("reveal", []))
     for role, patterns in listed.items():
@@ -221,7 +241,7 @@ def preflight(
         with findings.catching():
             total = share_base(db, items) if given.is_share else 0
             threshold = given.scaled(items.places).at(total)
-            protect = _protected(db, items, coded, threshold)
+            protect = _protected(db, grouped, coded, threshold)
     if findings.errors or secrets is None:
         return None
     if given:
@@ -244,19 +264,31 @@ def preflight(
             whole,
             groups,
             strata,
+            names,
+            grouped,
+            reveal_groups,
         )
-    if isinstance(secrets, PatternSet):
+    if isinstance(secrets, PatternSet) and not grouped.stored:
         note_secrets(db, items, measured(db, items, layout, secrets), None, findings)
     return None
 
 
 def note_secrets(
-    db: Backend, items: Items, secrets: PatternSet, threshold: int | None, findings: Findings
+    db: Backend,
+    items: Items,
+    secrets: PatternSet,
+    threshold: int | None,
+    findings: Findings,
+    members: int | None = None,
 ) -> None:
-    """Say which of the measured secrets need no hiding: often a sign of a mistake."""
+    """Say which of the measured secrets need no hiding: often a sign of a mistake.
+
+    If a group secret occurs, `members` says how many of them, the last, are its members.
+    """
     if threshold:
         check_spellings(db, items, secrets, threshold, findings)
-    if not secrets.support.any():
+    secrets = secrets.take(np.arange(secrets.size - (members or 0)))
+    if members is None and not secrets.support.any():
         message = "No sensitive pattern occurs in any basket, so nothing is hidden."
         remedy = "Check the columns, the items and, in a sequence, their order."
         findings.add("warning", "no_secret_found", message, remedy, secrets.size)

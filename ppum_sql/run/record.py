@@ -40,6 +40,8 @@ def _call_digest(job: Job, layout: Layout) -> str:
         describe(job.protect),
     )
     steering = options.steering | ({"reveal": sorted(job.reveal)} if job.reveal else {})
+    steering |= {"groups": job.group_secrets.stored} if job.group_secrets.stored else {}
+    steering |= {"reveal_groups": job.reveal_groups} if job.reveal_groups else {}
     return call_digest(options.kind, source, secrets, sorted(protect), options.required_threshold(), steering)
 
 
@@ -100,8 +102,9 @@ def record(
         "run_by": runs.current_user(db),
         "continues": job.history.continues,
         "reveal": job.reveal,
+        "groups": job.group_secrets.stored,
+        "reveal_groups": job.reveal_groups,
         "max_lift": options.max_lift and str(options.max_lift),
-        "listed": effects.listed,
         "related": written.related,
         "keep_totals": options.groups is not None and (options.groups or True),
         "moved": edits.moved,
@@ -139,20 +142,20 @@ def record(
         findings=list(findings),
         journal=written.journal,
         fresh=options.fresh,
-        options={key: value for key, value in further.items() if value},
+        options={key: value for key, value in further.items() if value} | {"listed": effects.listed},
         own_edits=len(edits.listed) - edits.replayed - edits.voids,
         known_handover=job.history.known_handover,
         beneath=list(job.history.beneath),
     )
     runs.insert(db, run)
-    record_effects(db, job.run_id, items, edits.table, effects)
+    record_effects(db, job.run_id, job.names, job.group_secrets, edits.table, effects)
     if edits.moved:
         keys = joined(new_value(key).text(db, "e") for key in layout.keys)
         db.execute(db.sql("moves.insert_moves", run_id=trusted(job.run_id), keys=keys, edits=edits.table))
         for table in ("edits", "moves"):  # or the views would join them row by row
             db.analyze(db.sql("moves.joined_by", table=ident(table)))
-    if job.strata and effects.periods:
-        record_periods(db, job.run_id, layout, job.strata.table, effects.periods)
+    if job.strata and (periods := effects.every_period):
+        record_periods(db, job.run_id, layout, job.strata.table, periods)
 
 
 def _ratio(part: int, whole: int) -> float:
@@ -164,14 +167,20 @@ def result_of(
 ) -> Result:
     items, plan = job.items, effects.plan
     lost = int((plan.others_after < job.threshold).sum())
-    exposed = int((effects.after.utility >= plan.threshold).sum())
-    found = statuses(items.describe(effects.after), effects.after, plan.threshold, items.places)
-    for index in np.flatnonzero(effects.periods.excused) if effects.periods else ():
+    before, after = plan.sensitive, effects.after
+    if effects.groups:
+        before, after = (
+            PatternSet.join([before, effects.groups.before]),
+            PatternSet.join([after, effects.groups.after]),
+        )
+    exposed = int((after.utility >= plan.threshold).sum())
+    found = statuses(job.group_secrets.items.describe(after), after, plan.threshold, items.places)
+    for index in np.flatnonzero(periods.excused) if (periods := effects.every_period) else ():
         found[index] = AlreadyOut(*found[index]._replace(hidden=False))
     return Result(
         run_id=job.run_id if job.writes else None,
         table=catalog.sql_name(db, job.target),
-        hiding_failure=_ratio(exposed, int((plan.sensitive.utility >= job.threshold).sum())),
+        hiding_failure=_ratio(exposed, int((before.utility >= job.threshold).sum())),
         misses_cost=_ratio(lost + effects.new.size, plan.others.size),
         modification_ratio=_ratio(edits.removed, items.total),
         lost=lost,

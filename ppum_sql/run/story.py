@@ -93,7 +93,7 @@ def check(db: Backend, given: Options) -> list[Finding]:
             secrets = chosen_secrets(db, job)
             note_popular(db, job, secrets, findings)
             is_limited = job.history.frozen or options.table.editable or options.groups is not None
-            if is_limited or job.lasting.size or job.protect.size:
+            if is_limited or job.group_secrets.stored or job.lasting.size or job.protect.size:
                 _carry_out(db, job, findings)
             elif isinstance(job.secrets, PatternSet):
                 note_secrets(db, job.items, secrets, job.threshold, findings)

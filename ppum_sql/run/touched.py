@@ -15,16 +15,19 @@ from ppum_sql.release.moves.staging import pending_moves, with_moves
 from ppum_sql.release.replay import Origins, replay
 from ppum_sql.release.voids import Voids, find_voids, with_voids
 from ppum_sql.release.working_copy import WorkingCopy, working_copy
+from ppum_sql.run.groups import InSource, measure_groups, planned_members
 from ppum_sql.run.moving import Moving, prepare_moves
 from ppum_sql.run.periods import Divided, divide
 from ppum_sql.run.preflight import Job
-from ppum_sql.source.measure import measured
+from ppum_sql.source.measure import measured, occurrences
 
 
 @dataclass(frozen=True)
 class Touched:
     copy: WorkingCopy
     secrets: PatternSet  # as measured in the source
+    listed: int  # how many of them are listed; the rest are members of group secrets
+    groups: InSource | None
     start: Int64s  # the lines' units after the replayed edits
     origins: Origins
     voids: Voids | None
@@ -51,11 +54,19 @@ def read_touched(db: Backend, job: Job, secrets: PatternSet) -> Touched:
     items, history, moves = job.items, job.history, job.options.groups is not None
     with stage("Reading the baskets that hold sensitive patterns"):
         pending = pending_moves(db, items.layout, history)
-        copy = working_copy(db, items, secrets, [*filter(None, [history.pending, pending])], history.frozen)
+        groups = job.group_secrets
+        sought = groups.secrets.after(secrets)
+        holding = [occurrences(db, groups.items, items.layout, sought), history.pending, pending]
+        copy = working_copy(db, items, [*filter(None, holding)], history.frozen)
         start, origins = replay(db, copy, history)
         if (voids := find_voids(db, copy, history)) and (job.options.cover or moves):
             copy = replace(copy, lines=voids.fixing(copy.lines, moves))  # no sale moves without its void
         moving = prepare_moves(db, job, copy, pending, origins)
         secrets = measured(db, items, copy.layout(db), secrets)
         divided = divide(db, job, job.strata, copy, secrets) if job.strata else None
-    return Touched(copy, secrets, start, origins, voids, moving, divided)
+        listed, found = secrets.size, measure_groups(db, job, copy) if groups.stored else None
+        if found:
+            secrets = PatternSet.join(
+                [secrets, planned_members(job, found.members, copy.lines, start, secrets, divided)]
+            )
+    return Touched(copy, secrets, listed, found, start, origins, voids, moving, divided)

@@ -44,7 +44,7 @@ def _edit_source(db: Backend, job: Job, decision: Decision) -> Header:
     except PpumError as error:
         if not (decision.edits.moved and "duplicate key" in error.cause.lower()):
             raise
-        secrets = some(job.items.describe(decision.plan.sensitive))
+        secrets = some([*job.group_secrets.names(), *job.items.describe(decision.plan.sensitive)])
         raise HidingError(
             f"Moves cannot hide {secrets} in place: a unique key is in the way. {error.cause}",
             f"If it numbers a basket's lines, name that column in {option('line_number')}. Or write a release.",
@@ -53,7 +53,8 @@ def _edit_source(db: Backend, job: Job, decision: Decision) -> Header:
 
 
 def write(db: Backend, job: Job, decision: Decision, findings: Findings) -> Written:
-    items, layout, secrets, journal = job.items, job.items.layout, decision.plan.sensitive, None
+    items, layout, journal = job.items, job.items.layout, None
+    secrets = job.group_secrets.secrets.with_members(decision.plan.sensitive)
     with stage("Writing"):
         if job.options.in_place:
             journal, edited, table = _edit_source(db, job, decision), layout, layout

@@ -72,12 +72,16 @@ class Items:
 
     def dictionary(self, db: Backend, chosen: Bools | None = None) -> Sql:
         """A subquery (item, code, profit) over the chosen items that are sold."""
-        codes = np.flatnonzero(self.rows > 0 if chosen is None else chosen & (self.rows > 0)).astype(np.int32)
+        codes = np.flatnonzero(self.rows > 0 if chosen is None else chosen & (self.rows > 0))
+        return self._dictionary(db, codes, codes)
+
+    def _dictionary(self, db: Backend, items: Int64s, codes: Int64s) -> Sql:
+        """Each of `items` is read under its entry in `codes`."""
         column = self.layout.item
-        keys: Staged = [self.texts[code] for code in codes.tolist()]
+        keys: Staged = [self.texts[code] for code in items.tolist()]
         if column.family is Family.INTEGER:
-            keys = np.array([self.values[code] for code in codes.tolist()], np.int64)
-        staged = db.stage(item=keys, code=codes, profit=self.profit[codes])
+            keys = np.array([self.values[code] for code in items.tolist()], np.int64)
+        staged = db.stage(item=keys, code=codes.astype(np.int32), profit=self.profit[items])
         return db.sql("source.dictionary", item=column.cast(db, trusted("item")), staged=staged)
 
     def priced(self, db: Backend, rows: Sql, chosen: Bools | None = None) -> Sql:
@@ -114,13 +118,6 @@ class Items:
             code = self._codes.get(text) if sold is None else sold
             counts[Attribute(code, text if code is None else self.texts[code], value)] += rows
         return sorted(counts, key=lambda entry: (-counts[entry], entry.value, entry.item))
-
-    def labels(self, db: Backend) -> list[str] | None:
-        """Each item's commonest name, or its own text where it has none. None if no label column was given."""
-        if self.layout.labels is None:
-            return None
-        found = {entry.code: entry.value for entry in reversed(self.attribute(db, self.layout.labels))}
-        return [found.get(code, text) for code, text in enumerate(self.texts)]
 
     def describe(self, patterns: PatternSet, names: Sequence[str] | None = None) -> list[str]:
         """Each pattern as text: `{A, B}`, or `{a} > {b, c}` for a sequence."""

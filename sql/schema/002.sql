@@ -15,7 +15,7 @@ CREATE TABLE ppum.row_profits (
 -- What a run was asked, beyond the columns of ppum.runs. A run of version 1 has no row here.
 CREATE TABLE ppum.run_options (
     run_id BIGINT PRIMARY KEY,
-    -- JSON: the options that are set, by name. `listed` counts the secrets that are not mere supersets.
+    -- JSON: the options that are set, by name. `listed` counts the secrets that are not mere members or supersets.
     options TEXT NOT NULL
 );
 
@@ -36,7 +36,8 @@ CREATE TABLE ppum.signs (
     run_id BIGINT NOT NULL,
     pattern_id INTEGER NOT NULL,
     sign TEXT NOT NULL,
-    place BIGINT NOT NULL,
+    -- NULL for a group secret, which has no look-alikes.
+    place BIGINT,
     -- NULL unless it stands out by this sign.
     reason TEXT
 );
@@ -101,4 +102,14 @@ CREATE TABLE ppum.period_secrets (
     -- Whether the period's handed-over baskets expose it by themselves: by the threshold, and by its lift.
     already_out BOOLEAN NOT NULL,
     lift_already_out BOOLEAN NOT NULL
+);
+
+-- A group secret is a row of ppum.patterns without items, and its groups are in ppum.run_options. Where the threshold
+-- is an amount, all handovers share it, so these are the figures of the members that ppum.patterns lacks.
+CREATE TABLE ppum.members (
+    run_id BIGINT NOT NULL,
+    pattern TEXT NOT NULL,
+    -- In the baskets that no earlier handover had, and in all.
+    utility_new BIGINT NOT NULL,
+    utility_after BIGINT NOT NULL
 );

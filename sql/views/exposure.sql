@@ -20,7 +20,7 @@ SELECT a.run_id, a.pattern_id, p.pattern, p.labels, n.signs IS NOT NULL AS guess
        a.limited_by, p.utility_before >= r.threshold_before AS was_high, s.support_before, s.support_after,
        a.lift_before, a.lift_after, a.confidence_before, a.confidence_after,
        coalesce(c.look_alikes, 0) AS look_alikes, n.utility_place, n.support_place, n.lift_place,
-       n.confidence_place, n.hole_place, n.shortfall_place, n.supersets_place
+       n.confidence_place, n.hole_place, n.shortfall_place, n.supersets_place, p.items IS NULL AS is_group
 FROM ppum.audits AS a
 JOIN ppum.secrets AS s ON s.run_id = a.run_id AND s.pattern_id = a.pattern_id
 JOIN ppum.patterns AS p ON p.run_id = a.run_id AND p.pattern_id = a.pattern_id

@@ -1,5 +1,5 @@
 -- A row per sensitive pattern: its figures before and after, its rank below the threshold, and the
--- non-sensitive patterns that contain it and stay high.
+-- non-sensitive patterns that contain it and stay high. A group secret has its best member's utility, and no rank.
 CREATE OR REPLACE VIEW ppum.sensitive_status AS
 WITH staying AS (
     SELECT s.run_id, s.pattern_id, count(*) AS high_supersets,
@@ -17,7 +17,7 @@ SELECT p.run_id, p.pattern_id, p.pattern, p.labels, p.items, p.elements,
        r.threshold_after / u.unit AS threshold, s.ceiling / u.unit AS ceiling,
        p.utility_before >= r.threshold_before AS was_high,
        p.utility_after < r.threshold_after AS hidden,
-       s.rank, s.rank_is_exact,
+       nullif(s.rank, 0) AS rank, s.rank_is_exact,
        coalesce(h.high_supersets, 0) AS high_supersets, h.supersets
 FROM ppum.secrets AS s
 JOIN ppum.patterns AS p ON p.run_id = s.run_id AND p.pattern_id = s.pattern_id

@@ -12,7 +12,7 @@ from ppum_sql.hiding.moves.descent import Offers, Watched, descend
 from ppum_sql.hiding.moves.pool import Movers, Pool
 from ppum_sql.kernels import run_tasks
 from ppum_sql.model.arrays import Bools, Int64s, PatternSet, grouped, offsets_of, owners
-from ppum_sql.model.lift import rests
+from ppum_sql.model.lift import GroupSecrets, rests
 
 _BLURS = np.round(tuned.LAST_BLUR ** np.linspace(0, 1, tuned.SWEEPS), 4)  # rounding hides libm's last bits
 
@@ -24,6 +24,7 @@ class Placer:
         self,
         pool: Pool,
         secrets: PatternSet,
+        groups: GroupSecrets,
         supersets: bool,
         itemsets: PatternSet,
         watched: Watched,
@@ -33,6 +34,7 @@ class Placer:
         self.random = np.random.default_rng([seed, 2])
         self.pool, self.itemsets, self.watched, self.by_support = pool, itemsets, watched, by_support
         self.secrets, self.tree = (Tree.of(patterns, pool.n_items) for patterns in (secrets, itemsets))
+        self.groups = groups
         self.supersets = supersets  # they are secret too, so a basket that holds a secret may gain nothing
 
     def _allowed(self, baskets: Int64s, movers: Movers) -> Bools:
@@ -41,7 +43,17 @@ class Placer:
         some = np.flatnonzero(allowed)
         secrets = self.pool.gains(self.secrets, baskets[some], movers.take(some), self.supersets)
         allowed[some] = np.diff(secrets.offsets) == 0
+        for index in range(self.groups.size):
+            allowed &= ~self._closed(index, baskets, movers)
         return allowed
+
+    def _closed(self, index: int, baskets: Int64s, movers: Movers) -> Bools:
+        """Where a line would complete a member of a group secret, or join its own group, whose support would fall."""
+        held = self.pool.terms_held(self.groups, index)[:, baskets]
+        closed = held.all(axis=0) & self.supersets
+        for own, has in zip(self.groups.terms(index), held, strict=True) if len(held) > 1 else ():
+            closed |= np.isin(movers.item, own) & (has | (held.sum(axis=0) == len(held) - 1))
+        return np.asarray(closed)
 
     def _gains(self, baskets: Int64s, movers: Movers) -> Occurrences:
         gains = self.pool.gains(self.tree, baskets, movers)

@@ -73,7 +73,9 @@ def _placed(lines: Lines, goal: Goal, tuning: Tuning, removal: Plan, targets: Ta
         goal.search.kind.measure is Measure.SUPPORT,
     )
     seed = entropy_of(lines, goal, tuning.seed)
-    placer = Placer(pool, secrets.take(~single), goal.hide_supersets, itemsets, watched, by_support, seed)
+    placer = Placer(
+        pool, secrets.take(~single), goal.groups, goal.hide_supersets, itemsets, watched, by_support, seed
+    )
     places = placer.place(movers, tuning.effort)
     now[changing] = watched.now
     others, neighbours, singles = np.split(now, np.cumsum([removal.others.size, removal.neighbours.size]))
@@ -125,7 +127,7 @@ def plan_moves(lines: Lines, goal: Goal, tuning: Tuning, miner: Miner, targets: 
     protect = goal.protect.take(goal.protect.lengths > 1)  # one item keeps its total
     goal = replace(goal, protect=protect, keeps_totals=True)
     kinds = targets.line_groups[owners(lines.offsets)] * lines.n_items + lines.items
-    homeless = _without_targets(lines, secrets, targets)
+    homeless = _without_targets(lines, goal.groups.with_members(secrets), targets)
     placed = homeless[:0]
     for _ in range(tuned.ATTEMPTS):
         fixed = np.isin(kinds, kinds[homeless])
@@ -155,7 +157,8 @@ def plan_moves(lines: Lines, goal: Goal, tuning: Tuning, miner: Miner, targets: 
     )
     is_high = secrets.utility >= goal.search.threshold
     blamed = secrets.having(lines.items[homeless])
-    raise _refusal(goal, secrets.take(blamed & is_high if (blamed & is_high).any() else blamed), reason)
+    named = secrets.take(blamed & is_high if (blamed & is_high).any() else blamed)
+    raise _refusal(goal, goal.groups.after(named), reason)
 
 
 def plan_after(

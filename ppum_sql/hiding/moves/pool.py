@@ -21,6 +21,7 @@ from ppum_sql.model.arrays import (
     offsets_of,
     owners,
 )
+from ppum_sql.model.lift import GroupSecrets
 from ppum_sql.model.plan import Targets
 
 
@@ -43,6 +44,7 @@ class Pool:
         self.targets, self.n_items = targets, n_items
         self.size = len(targets.groups)
         self.keys = owners(targets.offsets) * n_items + targets.items  # ascending
+        self._terms: dict[int, Bools] = {}
 
     @cached_property
     def sizes(self) -> Int64s:
@@ -61,6 +63,13 @@ class Pool:
 
     def lacks(self, baskets: Int64s, items: Int32s) -> Bools:
         return ~self._find(baskets, items)[1]
+
+    def terms_held(self, groups: GroupSecrets, index: int) -> Bools:
+        """Shape (terms, baskets), for one group secret."""
+        if index not in self._terms:
+            offsets, items, utility, _ = self.targets[:4]
+            self._terms[index] = groups.held(index, offsets, np.where(utility == GONE, -1, items))
+        return self._terms[index]
 
     def without(self, baskets: Int64s, items: Int32s, amounts: Int64s, is_gone: Bools) -> Pool:
         """The pool once some lines have left it, of which some were the last of their purchase."""

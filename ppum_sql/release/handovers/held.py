@@ -33,8 +33,8 @@ def held_by(db: Backend, lineage: Sequence[Run]) -> Held:
     exported = {run.handover: run for run in lineage if not run.purged}
     for _, run in sorted(exported.items(), key=lambda entry: entry[0] or 0):
         secrets, unit = db.all(db.sql("runs.secret_figures", run_id=run.run_id)), 10**run.places
-        hidden_in.update(text for text, _ in secrets)
-        whole, whole_total = [figure for _, figure in secrets], run.total_after
+        hidden_in.update(text for text, _, _ in secrets)
+        whole, whole_total = [figure for _, figure, _ in secrets], run.total_after
         if run.kind.measure is Measure.SUPPORT:
             (whole_total,) = db.one(db.sql("periods.count_handed", runs=run_ids(db, [run])))
         new, new_total = whole, whole_total
@@ -42,7 +42,14 @@ def held_by(db: Backend, lineage: Sequence[Run]) -> Held:
             new, new_total = stored.figures[n].tolist(), stored.totals[n]
             whole, whole_total = stored.figures[-1].tolist(), stored.totals[-1]
         total = max(total + Fraction(new_total, unit), Fraction(whole_total, unit))
-        for (text, _), added, in_all in zip(secrets, new, whole, strict=True):
+        rows = [
+            (text, *own)
+            for (text, _, is_group), *own in zip(secrets, new, whole, strict=True)
+            if not is_group
+        ]
+        if "groups" in (run.options or {}):
+            rows += db.all(db.sql("runs.member_figures", run_id=run.run_id))
+        for text, added, in_all in rows:
             figures[text] = max(figures.get(text, 0) + Fraction(added, unit), Fraction(in_all, unit))
     return Held(figures, total, len(exported), hidden_in)
 

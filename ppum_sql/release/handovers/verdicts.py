@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from fractions import Fraction
 from itertools import zip_longest
 
@@ -9,35 +10,55 @@ import numpy as np
 
 from ppum_sql.backends import Backend
 from ppum_sql.errors import some
-from ppum_sql.model.arrays import Bools, PatternSet
+from ppum_sql.model.arrays import Bools, Int64s, PatternSet
 from ppum_sql.model.findings import Findings
+from ppum_sql.model.lift import Rules
 from ppum_sql.model.periods import Scope, lifts_above
 from ppum_sql.model.result import AlreadyOut, Status
 from ppum_sql.records.periods import StoredPeriods
 from ppum_sql.release.handovers.measures import ByStratum
 from ppum_sql.source.items import Items
 from ppum_sql.source.layout import Layout
+from ppum_sql.source.measure import rules, statuses
+from ppum_sql.source.naming.groups import Groups
+from ppum_sql.source.naming.members import members_in
 
 
 def exposed_periods(
-    db: Backend, stored: StoredPeriods, items: Items, whole: Layout, patterns: PatternSet, present: Bools
+    measures: ByStratum,
+    stored: StoredPeriods,
+    items: Items,
+    whole: Layout,
+    patterns: PatternSet,
+    present: Bools,
 ) -> list[list[str]]:
     """For each secret, the periods that expose it. `items.layout` has at least the rows of the secrets' items.
 
     Each basket is in the period that the run found for it, and each period has the threshold that it had then.
     """
-    options, size = stored.run.options or {}, 1 + max(max(p.strata, default=0) for p in stored.periods)
-    measures = ByStratum(db, stored.strata(db, whole), size)
-    places: list[list[str]] = [[] for _ in present]
-    figures = np.zeros((size, patterns.size), np.int64)
+    options, figures = stored.run.options or {}, np.zeros((stored.size, patterns.size), np.int64)
     figures[:, present] = measures.figures(items, items.layout, patterns.take(present))
     listed = np.flatnonzero(present[: options.get("listed")] if options.get("max_lift") else [])
     rules = measures.rules(items, whole, patterns.take(listed)) if len(listed) else None
+    own = stored.of_secrets(slice(patterns.size))
+    return exposing(own, items.places, lambda within: figures[within].sum(axis=0), rules, listed)
+
+
+def exposing(
+    stored: StoredPeriods,
+    scale: int,
+    figures: Callable[[Bools], Int64s],
+    rules: Callable[[Bools], Rules] | None,
+    listed: Int64s,
+) -> list[list[str]]:
+    """From the secrets' `figures` in any strata, with `scale` decimal places, and the `rules` of those `listed`."""
+    options = stored.run.options or {}
+    places: list[list[str]] = [[] for _ in stored.figures.T]
     for n, period in enumerate(stored.periods):
         if period.scope is Scope.RELEASE:
             continue
-        within = np.isin(np.arange(size), period.strata)
-        amounts = [Fraction(figure, 10**items.places) for figure in figures[within].sum(axis=0).tolist()]
+        within = np.isin(np.arange(stored.size), period.strata)
+        amounts = [Fraction(figure, 10**scale) for figure in figures(within).tolist()]
         if period.scope is Scope.HELD:
             gone = (stored.figures[n] - stored.figures[n - 1]).tolist()
             amounts = [amount + stored.amount(more) for amount, more in zip(amounts, gone, strict=True)]
@@ -65,3 +86,36 @@ def with_periods(
             judged.append(AlreadyOut(*status) if is_excused and not status.hidden else status)
     findings += [finding for finding in stored.run.findings if finding.code == "already_out"]
     return judged
+
+
+def exposed_groups(
+    db: Backend,
+    groups: Groups,
+    whole: Layout,
+    least: int,
+    limit: Fraction | None,
+    scope: Scope,
+    by_stratum: tuple[ByStratum, StoredPeriods] | None,
+) -> tuple[list[Status], list[list[str]]]:
+    """The group secrets' statuses against the threshold `least`, and the periods that expose each."""
+    items, patterns = groups.items, groups.secrets.patterns
+    members = members_in(
+        db, items, items.layout, groups.secrets, by_stratum[0].strata if by_stratum else None
+    )
+    counted = rules(db, items, whole, patterns)
+    best = patterns._replace(
+        utility=members.best(members.itemsets.utility, patterns.size), support=counted.support
+    )
+    found = statuses(groups.names(), best, least, items.places)
+    for index in np.flatnonzero(lifts_above(counted, limit, scope)) if limit else ():
+        found[index] = found[index]._replace(hidden=False)
+    if by_stratum is None:
+        return found, []
+    measures, stored = by_stratum
+    return found, exposing(
+        stored.of_secrets(slice(-patterns.size, None)),
+        items.places,
+        lambda within: members.best(members.within(within), patterns.size),
+        measures.rules(items, whole, patterns) if limit else None,
+        np.arange(patterns.size),
+    )

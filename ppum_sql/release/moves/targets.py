@@ -7,7 +7,6 @@ from functools import partial
 import numpy as np
 
 from ppum_sql.backends import Backend
-from ppum_sql.backends.base import Arrays, Dtypes
 from ppum_sql.backends.text import Sql, joined, trusted
 from ppum_sql.model.arrays import Bools, Int64s, offsets_of
 from ppum_sql.model.plan import Targets
@@ -21,21 +20,11 @@ _PER_GROUP = 200  # baskets that are read from even the smallest group, if it ha
 _SCATTER = 0x9E3779B9  # 2³² ÷ the golden ratio: its multiples are spread evenly
 
 
-def _arrays(db: Backend, query: Sql, columns: Dtypes, rows: int) -> Arrays:
-    blocks = [{name: np.zeros(0, dtype) for name, dtype in columns.items()}]
-    blocks += [
-        {name: values.copy() for name, values in block.items()} for block in db.blocks(query, columns, rows)
-    ]
-    return {name: np.concatenate([block[name] for block in blocks]) for name in columns}
-
-
 def copy_numbers(db: Backend, copy: WorkingCopy, baskets: Baskets) -> Int64s:
     """The number of each basket of the working copy. They ascend."""
     same = equal(copy.items.layout.keys, "l", "b")
     query = db.sql("moves.numbers", baskets=baskets.table, lines=copy.table, same_basket=same)
-    return np.sort(_arrays(db, query, {"number": np.int64}, len(copy.lines.offsets))["number"]).astype(
-        np.int64
-    )
+    return np.sort(db.arrays(query, {"number": np.int64}, len(copy.lines.offsets))["number"]).astype(np.int64)
 
 
 def _groups(
@@ -49,7 +38,7 @@ def _groups(
         mixed=joined([trusted("false"), *map(mixed, baskets.shared)], " OR "),
     )
     (count,) = db.one(db.sql("edits.count", table=baskets.table))
-    found = _arrays(db, query, dict.fromkeys(("number", "grp", "size", "is_open"), np.int64), count)
+    found = db.arrays(query, dict.fromkeys(("number", "grp", "size", "is_open"), np.int64), count)
     figures = np.empty((3, count), np.int64)
     figures[:, found["number"]] = found["grp"], found["size"], found["is_open"]
     return figures[0], figures[1], figures[2] > 0
@@ -78,9 +67,7 @@ def read_targets(db: Backend, copy: WorkingCopy, baskets: Baskets, frozen: Sql |
         chosen=db.stage(number=chosen),
         same_basket=equal(items.layout.keys, "r", "b"),
     )
-    found = _arrays(
-        db, query, dict.fromkeys(("number", "code", "utility"), np.int64), int(sizes[chosen].sum())
-    )
+    found = db.arrays(query, dict.fromkeys(("number", "code", "utility"), np.int64), int(sizes[chosen].sum()))
     chosen = chosen[np.argsort(groups[chosen], kind="stable")]
     places, n_items = np.full(len(groups), -1), copy.lines.n_items
     places[chosen] = np.arange(len(chosen))

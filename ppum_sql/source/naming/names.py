@@ -67,6 +67,11 @@ class Names:
         """The name that is printed for each item."""
         return {entry.item: entry for entry in reversed(self._entries)}
 
+    @cached_property
+    def labels(self) -> list[str] | None:
+        """Each item's printed name, or its key where it has none. None without a `label` column."""
+        return [self._commonest[key].value for key in self.items.texts] if self._entries else None
+
     def _index(self, form: Callable[[str], str], spelled: Callable[[Attribute], str]) -> _Index:
         index: _Index = {}
         for entry in self._entries:
@@ -116,6 +121,10 @@ class Names:
             raise _ambiguous(str(given), [repr(_with_key(entry)) for entry in meant], remedy)
         return meant[0] if meant else None
 
+    def key(self, given: object) -> str:
+        """An item as it is stored. One that the table no longer sells keeps the user's spelling."""
+        return found.item if (found := self.find(given)) else str(given)
+
     def spelling(self, code: int) -> str:
         """An item as a user would write it, such that `find` gives it back: its name, with its key if need be."""
         key = self.items.texts[code]
@@ -159,4 +168,5 @@ class Names:
         return [*readings[read][0], *(value for _, value in pieces[read:])]
 
     def _stands_alone(self, value: object) -> bool:
-        return not isinstance(value, Unquoted) or bool(self._meant(value, True))
+        """Whether a piece is an item, or may be a group."""
+        return not isinstance(value, Unquoted) or "=" in value or bool(self._meant(value, True))

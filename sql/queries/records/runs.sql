@@ -68,11 +68,16 @@ SELECT {run_id}, pattern_id, limited_by, CAST(lift_before AS DOUBLE PRECISION), 
        CAST(confidence_before AS DOUBLE PRECISION), CAST(confidence_after AS DOUBLE PRECISION)
 FROM {staged} AS staged;
 
+-- name: insert_signs
+INSERT INTO ppum.signs SELECT {run_id}, pattern_id, sign, nullif(place, 0), reason FROM {staged} AS staged;
+
 -- name: insert_look_alikes
 INSERT INTO ppum.look_alikes SELECT {run_id}, support, CAST(strength AS DOUBLE PRECISION) FROM {staged} AS staged;
 
 -- name: sensitive_patterns
-SELECT pattern, items, elements FROM ppum.patterns WHERE run_id = {run_id} AND sensitive ORDER BY pattern_id ASC;
+-- Without the group secrets, which come after these.
+SELECT pattern, items, elements FROM ppum.patterns
+WHERE run_id = {run_id} AND sensitive AND items IS NOT NULL ORDER BY pattern_id ASC;
 
 -- name: profits
 SELECT item, profit FROM ppum.items WHERE run_id = {run_id} AND profit IS NOT NULL;
@@ -106,4 +111,9 @@ SELECT utility_after, threshold, already_out, lift_already_out FROM ppum.period_
 WHERE run_id = {run_id} ORDER BY period_id ASC, pattern_id ASC;
 
 -- name: secret_figures
-SELECT pattern, utility_after FROM ppum.patterns WHERE run_id = {run_id} AND sensitive ORDER BY pattern_id ASC;
+-- The last column says whether it is a group secret.
+SELECT pattern, utility_after, items IS NULL FROM ppum.patterns
+WHERE run_id = {run_id} AND sensitive ORDER BY pattern_id ASC;
+
+-- name: member_figures
+SELECT pattern, utility_new, utility_after FROM ppum.members WHERE run_id = {run_id};

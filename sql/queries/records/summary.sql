@@ -33,7 +33,7 @@ FROM others CROSS JOIN widths GROUP BY 1, 2 ORDER BY 1 ASC;
 
 -- name: audit
 SELECT pattern_id, pattern, limited_by, was_high, support_before, support_after,
-       lift_before, lift_after, confidence_before, confidence_after
+       lift_before, lift_after, confidence_before, confidence_after, is_group, labels
 FROM ppum.exposure WHERE run_id = {run_id} ORDER BY pattern_id ASC;
 
 -- name: signs
