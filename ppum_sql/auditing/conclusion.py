@@ -102,7 +102,9 @@ def _limits(secrets: Sequence[AuditedSecret], findings: Findings) -> None:
 def note_group_lifts(groups: Sequence[AuditedSecret], findings: Findings) -> None:
     """For a run without a limit on lift, which hides only the groups' members."""
     if plain := [s.pattern for s in groups if not s.guessable and (s.lift_after or 0) > _MILD_LIFT]:
-        message = f"Rolled up to their groups, these are still bought together more than by chance: {some(plain, _NAMED)}."
+        message = (
+            f"Rolled up to their groups, these still meet more often than by chance: {some(plain, _NAMED)}."
+        )
         remedy = f"To hide that too, pass {option('max_lift', _MILD_LIFT)}."
         findings.add("note", "group_lift_stays", message, remedy, len(plain))
 
