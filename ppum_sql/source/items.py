@@ -72,16 +72,12 @@ class Items:
 
     def dictionary(self, db: Backend, chosen: Bools | None = None) -> Sql:
         """A subquery (item, code, profit) over the chosen items that are sold."""
-        codes = np.flatnonzero(self.rows > 0 if chosen is None else chosen & (self.rows > 0))
-        return self._dictionary(db, codes, codes)
-
-    def _dictionary(self, db: Backend, items: Int64s, codes: Int64s) -> Sql:
-        """Each of `items` is read under its entry in `codes`."""
+        codes = np.flatnonzero(self.rows > 0 if chosen is None else chosen & (self.rows > 0)).astype(np.int32)
         column = self.layout.item
-        keys: Staged = [self.texts[code] for code in items.tolist()]
+        keys: Staged = [self.texts[code] for code in codes.tolist()]
         if column.family is Family.INTEGER:
-            keys = np.array([self.values[code] for code in items.tolist()], np.int64)
-        staged = db.stage(item=keys, code=codes.astype(np.int32), profit=self.profit[items])
+            keys = np.array([self.values[code] for code in codes.tolist()], np.int64)
+        staged = db.stage(item=keys, code=codes, profit=self.profit[codes])
         return db.sql("source.dictionary", item=column.cast(db, trusted("item")), staged=staged)
 
     def priced(self, db: Backend, rows: Sql, chosen: Bools | None = None) -> Sql:

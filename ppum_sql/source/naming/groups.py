@@ -18,6 +18,7 @@ from ppum_sql.model.lift import GroupSecrets
 from ppum_sql.model.source import AnySource, Group, Key, Nested
 from ppum_sql.model.threshold import exact
 from ppum_sql.source import catalog
+from ppum_sql.source.columns import listed
 from ppum_sql.source.items import Attribute, Items
 from ppum_sql.source.layout import Lookup
 from ppum_sql.source.naming.names import Names
@@ -39,13 +40,20 @@ class RolledUp(Items):
 
     members: Sequence[Int32s]
 
-    def dictionary(self, db: Backend, chosen: Bools | None = None) -> Sql:
-        if chosen is None:
-            chosen = np.arange(len(self.texts)) < len(self.values)
-        items = np.concatenate([np.arange(len(self.values)), *self.members])
-        codes = np.repeat(np.arange(len(chosen)), [*[1] * len(self.values), *map(len, self.members)])
-        wanted = chosen[codes] & (self.rows[items] > 0)
-        return self._dictionary(db, items[wanted], codes[wanted])
+    def priced(self, db: Backend, rows: Sql, chosen: Bools | None = None) -> Sql:
+        """A row is there once for each chosen code that stands for its item."""
+        first = len(self.values)
+        if chosen is None or not chosen[first:].any():
+            return super().priced(db, rows, np.arange(len(self.texts)) < first if chosen is None else chosen)
+        items = np.concatenate([np.arange(first), *self.members])
+        codes = np.repeat(np.arange(len(chosen)), [*[1] * first, *map(len, self.members)])
+        items, codes = items[chosen[codes]].astype(np.int32), codes[chosen[codes]].astype(np.int32)
+        return db.sql(
+            "groups.rolled_up",
+            element_key=listed(self.layout.element_key, "r"),
+            priced=super().priced(db, rows, np.isin(np.arange(len(chosen)), items)),
+            codes=db.stage(member=items, code=codes),
+        )
 
 
 class Groups(NamedTuple):

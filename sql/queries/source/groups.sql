@@ -1,5 +1,9 @@
 -- The member itemsets of group secrets. A term is a group or an item, and has a place in its secret, from 0.
 
+-- name: rolled_up
+-- Input codes: an item's code as member, and each code that stands for it. Output: as much of priced as measuring needs.
+SELECT {element_key}, c.code, r.units, r.unit_profit FROM ({priced}) AS r JOIN {codes} AS c ON c.member = r.code;
+
 -- name: members
 -- Input wanted: secret, place and code, for each member of each term. All the secrets have one length.
 -- Output: a row for each stratum in which a member itemset occurs. The itemsets are numbered from 0.
