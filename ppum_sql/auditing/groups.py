@@ -9,7 +9,7 @@ from math import isnan
 
 from ppum_sql.auditing import tuning
 from ppum_sql.auditing.holes import depth
-from ppum_sql.auditing.signs import surely
+from ppum_sql.auditing.standing import surely
 from ppum_sql.model.audit import AuditedSecret, Limit, Sign, figure
 from ppum_sql.model.plan import GroupEffects
 

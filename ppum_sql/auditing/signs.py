@@ -10,7 +10,8 @@ import numpy as np
 from ppum_sql.auditing import tuning
 from ppum_sql.auditing.figures import Figures, supersets
 from ppum_sql.auditing.holes import depth
-from ppum_sql.model.arrays import Floats, Int64s, PatternSet
+from ppum_sql.auditing.standing import surely
+from ppum_sql.model.arrays import Floats, PatternSet
 from ppum_sql.model.audit import Sign, figure
 from ppum_sql.model.kind import Kind, Measure, Shape
 
@@ -20,11 +21,6 @@ class Scores(NamedTuple):
     values: Floats
     least: float  # a lower score is nothing that a recipient would notice
     meaning: Callable[[int], str]  # of one pattern's score
-
-
-def surely(counts: Int64s) -> Floats:
-    """Counts, less what chance could have added. The square root of a count has a standard error of a half."""
-    return np.square(np.maximum(np.sqrt(counts) - tuning.ERRORS / 2, 0))
 
 
 def place_sign(kind: Kind) -> Sign:

@@ -10,6 +10,11 @@ from ppum_sql.auditing import tuning
 from ppum_sql.model.arrays import Bools, Floats, Int64s
 
 
+def surely(counts: Int64s) -> Floats:
+    """Counts, less what chance could have added. The square root of a count has a standard error of a half."""
+    return np.square(np.maximum(np.sqrt(counts) - tuning.ERRORS / 2, 0))
+
+
 def _reaching(scores: Floats, levels: Floats) -> Int64s:
     return len(scores) - np.sort(scores).searchsorted(levels)
 
