@@ -13,6 +13,7 @@ from ppum_sql.drafting import keys as keying
 from ppum_sql.drafting.guesses import Guesses
 from ppum_sql.drafting.tables import Candidate, Test, is_number
 from ppum_sql.drafting.vocabulary import Meaning
+from ppum_sql.errors import PpumError
 from ppum_sql.model.findings import Findings
 from ppum_sql.model.source import Related, Source
 from ppum_sql.source import catalog
@@ -134,6 +135,8 @@ def _with_related(shop: Shop, role: str, tables: Sequence[Candidate], guesses: G
 
 
 def shop_of(lines: Candidate, tables: Sequence[Candidate], guesses: Guesses) -> Shop:
+    if not lines.db.all(lines.first_rows(1, "1")):
+        raise PpumError(f"The table {str(lines)!r} is empty.", "Fill it first.", "no_patterns")
     keys, item = keying.basket_key(lines, guesses), keying.item_column(lines, guesses)
     qty = keying.quantity_column(lines, [*keys, item], guesses)
     shop = Shop({LINES: lines}, Join(lines.relation, tuple(lines.columns)), keys, item, qty)

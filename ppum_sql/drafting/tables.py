@@ -57,12 +57,15 @@ class Candidate:
     def __str__(self) -> str:
         return str(self.relation)
 
+    def first_rows(self, limit: int, columns: str = "*") -> Sql:
+        rows = self.db.sql("tables.select", columns=trusted(columns), table=self.relation.sql)
+        return self.db.sql("source.first_rows", rows=rows, limit=trusted(limit))
+
     @cached_property
     def is_readable(self) -> bool:
         """A role may see tables that it cannot read, and a view may be broken."""
-        rows = self.db.sql("tables.select", columns=trusted("*"), table=self.relation.sql)
         with suppress(PpumError):
-            self.db.try_query(self.db.sql("source.first_rows", rows=rows, limit=trusted(0)))
+            self.db.try_query(self.first_rows(0))
             return True
         return False
 

@@ -57,8 +57,9 @@ class Meaning(Enum):
         f"(list|retail|base|regular|shelf|listen){_PRICE}{_MONEY}|msrp|rrp|pvp",
     )
     COST = (
-        f"{_OF_LINE}(unit|standard|std|supply|wholesale|purchase|landed|avg|average)?{_COST}{_PRICE}?{_EACH}{_MONEY}"
-        f"|(purchase|buy|buying|wholesale|einkaufs|ek|inkoop){_PRICE}{_MONEY}|prixd?achat|precio(de)?(compra|coste|costo)",
+        f"{_OF_LINE}(unit|standard|std|base|supply|supplier|vendor|wholesale|purchase|landed|avg|average)?"
+        f"{_COST}{_PRICE}?{_EACH}{_MONEY}"
+        f"|(purchase|buy|buying|supplier|vendor|wholesale|einkaufs|ek|inkoop){_PRICE}{_MONEY}|prixd?achat|precio(de)?(compra|coste|costo)",
         f"(total|ext|extended){_OF_LINE}{_COST}{_MONEY}|{_OF_LINE}{_COST}{_SUM}{_MONEY}",
     )
     LINE_TOTAL = (
@@ -106,7 +107,7 @@ class Meaning(Enum):
     )
     TILL = (_key("(till|register|terminal|lane|kasse|kassen|caisse|caja)"),)
     CHANNEL = ("(sales)?channel|currency(code)?|waehrung|wahrung",)
-    OWN_KEY = (_ID,)
+    OWN_KEY = (f"(entity)?{_ID}",)
 
     BASKETS_TABLE = (f"(dim|fact|fct|tbl|stg|olist)?{_ORDER}(s|e|en)?(headers?|head|kopf|dataset)?",)
     ITEMS_TABLE = (

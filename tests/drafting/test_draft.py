@@ -240,6 +240,12 @@ def test_a_shop_without_real_bundles_gets_a_warning(duck):
     assert [finding.code for finding in draft_policy(duck.conn).findings] == ["popular_items"]
 
 
+def test_an_empty_table_is_called_empty(duck):
+    duck.run("CREATE TABLE sales (order_id INTEGER, sku TEXT)")
+    with pytest.raises(PpumError, match="'sales' is empty"):
+        draft_policy(duck.conn)
+
+
 def test_a_frame_is_drafted():
     lines = pa.table({"Basket": [1, 1, 2, 2, 3], "Product": ["a", "b", "a", "b", "a"]})
     draft = draft_policy(lines)
