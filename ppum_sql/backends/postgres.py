@@ -28,6 +28,7 @@ from ppum_sql.backends.base import (
     commit_unknown,
     refusal,
 )
+from ppum_sql.backends.postgres_bytes import copied_lines, parsed, split
 from ppum_sql.backends.text import Sql, fill, ident, joined, trusted
 from ppum_sql.errors import PpumError, some
 
@@ -35,7 +36,6 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 _SHARED_TYPES = r"smallint|integer|bigint|boolean|uuid|decimal\(\d+,\d+\)"
-_COPY_BYTES = 2**24
 _TYPES = {"bool": "BOOLEAN", "int32": "INTEGER", "int64": "BIGINT"}
 _ROWS_WORTH_A_WORKER = 200_000
 _BLOCK_BYTES = 160_000_000  # each block is a scan, and the server holds two at once
@@ -52,17 +52,6 @@ def translated() -> Iterator[None]:
         raise refusal(": ".join(filter(None, details))) from error
 
 
-def _split(texts: bytes) -> object:
-    """Zero-separated texts as an Arrow array, each with a zero at its end."""
-    import pyarrow as pa
-
-    data = texts + b"\0"
-    offsets = np.append(0, np.flatnonzero(np.frombuffer(data, np.uint8) == 0) + 1)
-    return pa.Array.from_buffers(
-        pa.large_binary(), len(offsets) - 1, [None, pa.py_buffer(offsets), pa.py_buffer(data)]
-    )
-
-
 @cache
 def _default_adapters() -> AdaptersMap:
     adapters = AdaptersMap(types=psycopg.postgres.types)
@@ -77,24 +66,6 @@ class _Cursor(psycopg.RawCursor[Row]):
     @property
     def adapters(self) -> AdaptersMap:
         return _default_adapters()
-
-
-def _parsed(lines: bytearray, cursor: psycopg.RawCursor[Row]) -> pa.Table:
-    """What COPY wrote, as columns of text."""
-    from pyarrow import csv, py_buffer
-
-    names = [f"c{n}" for n in range(len(cursor.description or ()))]
-    return csv.read_csv(
-        py_buffer(lines),
-        csv.ReadOptions(column_names=names, block_size=len(lines) + 1),
-        csv.ParseOptions(newlines_in_values=True, ignore_empty_lines=False),
-        csv.ConvertOptions(
-            column_types=dict.fromkeys(names, "string"),
-            null_values=[""],
-            strings_can_be_null=True,
-            quoted_strings_can_be_null=False,
-        ),
-    )
 
 
 class Postgres(Backend):
@@ -283,20 +254,14 @@ class Postgres(Backend):
                     if data:
                         block = np.frombuffer(data, record)
                         arrays: Arrays = {name: block[name].astype(dtype) for name, dtype in numbers.items()}
-                        yield arrays | {first: _split(keys[0])} if keys else arrays
+                        yield arrays | {first: split(keys[0])} if keys else arrays
 
     def batches(self, query: Sql) -> Generator[pa.RecordBatch]:
         text, values = self.sql("bulk.copy_out", query=query).render()
         assert not values, "COPY takes no bound values"
-        with translated(), self.cursor() as cursor, cursor.copy(text) as copy:
-            lines = bytearray()
-            for line in copy:
-                lines += line
-                if len(lines) >= _COPY_BYTES:
-                    yield from _parsed(lines, cursor).to_batches()
-                    lines = bytearray()
-            if lines:
-                yield from _parsed(lines, cursor).to_batches()
+        with translated(), self.cursor() as cursor, cursor.copy(text):
+            for lines in copied_lines(self.conn.pgconn):
+                yield from parsed(lines, len(cursor.description or ())).to_batches()
 
     def insert_rows(self, table: Sql, names: Sequence[str], blocks: Iterable[pa.RecordBatch]) -> int:
         from pyarrow import BufferOutputStream, csv

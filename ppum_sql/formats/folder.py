@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -131,6 +132,7 @@ class _Folder(Handover):
     def files(self) -> list[str]:
         return [*(file_name(table, self.format) for table in (self.table, *self.related)), MANIFEST]
 
+    @cached_property
     def _members(self) -> list[Csv | Parquet]:
         members = [
             self.member(self.work, self.secrets, t, self.findings) for t in (self.table, *self.related)
@@ -140,11 +142,11 @@ class _Folder(Handover):
         return members
 
     def expected(self) -> Content:
-        return together([member.expected() for member in self._members()])
+        return together([member.expected() for member in self._members])
 
     def write(self, path: Path) -> None:
         work, entries = self.work, []
-        for member, name in zip(self._members(), self.files, strict=False):
+        for member, name in zip(self._members, self.files, strict=False):
             member.write(path / name)
             (rows,) = work.one(work.sql("edits.count", table=member.outgoing))
             columns = [_Column(name=c.name, type=c.type) for c in member.written_columns(path / name)]
@@ -157,7 +159,7 @@ class _Folder(Handover):
         (path / MANIFEST).write_text(manifest.model_dump_json(indent=2) + "\n", "utf-8")
 
     def read(self, path: Path) -> Content:
-        listed, members = read_manifest(path).tables, self._members()
+        listed, members = read_manifest(path).tables, self._members
         files = [existing_file(path / name) for name in self.files[:-1]]
         contents = [member.read(file) for member, file in zip(members, files, strict=True)]
         self._lines = members[0]

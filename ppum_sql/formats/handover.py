@@ -6,7 +6,8 @@ import hashlib
 import json
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pyarrow as pa
@@ -14,6 +15,7 @@ import pyarrow.compute as pc
 
 from ppum_sql.backends import Backend
 from ppum_sql.backends.text import Sql, ident, joined, trusted
+from ppum_sql.cores import cores
 from ppum_sql.errors import PpumError, some
 from ppum_sql.formats.delimited import first_records
 from ppum_sql.formats.files import MAX_LINE, literal, require_narrow, text_blocks
@@ -31,8 +33,38 @@ INCOMING = "incoming"  # the scratch table that holds what was read back, with t
 
 # Text that a spreadsheet would run. Leading apostrophes count too, so that adding one can be undone.
 _FORMULA = "^(['\\s]*[=+\\-@\uff1d\uff0b\uff0d\uff20]|'*[\\t\\r\\n])"
+_PRINT_AS_THEY_ARE = ("varchar", "date", "timestamp")
 _ALL = trusted("*")
 _BEYOND_PARQUET = r"interval|time with time zone|hugeint|union"  # types of which it holds only some values
+
+
+def _hash_texts(values: pa.Array, of_lengths: hashlib._Hash, of_bytes: hashlib._Hash) -> None:
+    texts = values.cast(pa.large_binary())
+    lengths = pc.binary_length(texts).fill_null(-1).to_numpy().astype("<i4")
+    of_lengths.update(lengths.data)
+    of_bytes.update(texts.buffers()[2][: int(lengths.clip(0).sum())])
+
+
+def _are_equal(work: Backend, rows: Sql, others: Sql) -> bool:
+    """Whether two queries have equal types, and rows that print alike in the same order. It spares a digest."""
+    columns = described(work, rows)
+    if columns != described(work, others):
+        return False
+    # Equal values of another type may print otherwise, as 0.0 and -0.0 do.
+    values = joined(
+        c.of() if c.is_whole or c.base in _PRINT_AS_THEY_ARE else as_text(work, c) for c in columns
+    )
+    names = joined(ident(f"c{n}") for n in range(len(columns)))
+    differs = (work.sql("files.differs", column=ident(f"c{n}")) for n in range(len(columns)))
+    query = work.sql(
+        "files.first_difference",
+        values=values,
+        names=names,
+        rows=rows,
+        others=others,
+        differs=joined(differs, " OR "),
+    )
+    return not work.all(query)
 
 
 def content_of(work: Backend, rows: Sql, *context: object) -> Content:
@@ -41,13 +73,13 @@ def content_of(work: Backend, rows: Sql, *context: object) -> Content:
     query = work.sql("bulk.select", columns=joined(as_text(work, column) for column in columns), query=rows)
     hashes = [(hashlib.sha256(), hashlib.sha256()) for _ in columns]  # two, so that blocks may end anywhere
     count = 0
-    for block in work.batches(query):
-        count += len(block)
-        for values, (of_lengths, of_bytes) in zip(block.columns, hashes, strict=True):
-            texts = values.cast(pa.large_binary())
-            lengths = pc.binary_length(texts).fill_null(-1).to_numpy().astype("<i4")
-            of_lengths.update(lengths.data)
-            of_bytes.update(texts.buffers()[2][: int(lengths.clip(0).sum())])
+    with ThreadPoolExecutor(cores()) as pool:
+        hashing: Iterable[None] = ()
+        for block in work.batches(query):
+            count += len(block)
+            list(hashing)  # the block before
+            hashing = pool.map(_hash_texts, block.columns, *zip(*hashes, strict=True))
+        list(hashing)
     digests = [part.hexdigest() for pair in hashes for part in pair]
     summary = json.dumps([digests, [column.name for column in columns], *context])
     return Content(count, hashlib.sha256(summary.encode()).hexdigest())
@@ -110,6 +142,7 @@ class _Tabular(Handover):
     outgoing = ident(OUTGOING)
     _rows: Sql
     _extras = 0
+    _expected: Content | None = None
 
     def _outgoing(self, columns: Sql = _ALL) -> Sql:
         return self.work.sql("tables.select", columns=columns, table=self.outgoing)
@@ -122,11 +155,14 @@ class _Tabular(Handover):
         return described(self.work, self._outgoing())
 
     def expected(self) -> Content:
-        return content_of(self.work, self._outgoing(), 0)
+        self._expected = content_of(self.work, self._outgoing(), 0)
+        return self._expected
 
     def read(self, path: Path) -> Content:
         self._rows = self._query(path)
         require_narrow(len(described(self.work, self._rows)))
+        if self._expected and not self._extras and _are_equal(self.work, self._rows, self._outgoing()):
+            return self._expected
         return content_of(self.work, self._rows, self._extras)
 
     def exposure(self, types: dict[str, str]) -> list[Status]:

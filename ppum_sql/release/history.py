@@ -280,14 +280,9 @@ def hand_over(db: Backend, run: Run) -> None:
     beneath = [r for r in mine if r.run_id in run.beneath]
     earlier = [] if run.fresh else _lineage(mine)
     leaving = run_ids(db, [run, *(r for r in beneath if not r.handed_over)])
-    db.execute(
-        db.sql(
-            "history.hand_over_baskets",
-            leaving=leaving,
-            run_id=trusted(run.run_id),
-            texts=joined(key.text(db, "r") for key in layout.keys),
-            baskets=basket_digests(db, not_handed(db, layout, earlier)),
-            runs=run_ids(db, earlier),
-        )
-    )
+    # PostgreSQL fills a new table in parallel, and never an INSERT.
+    baskets, run_id = db.kept(basket_digests(db, not_handed(db, layout, earlier))), trusted(run.run_id)
+    texts, known = joined(key.text(db, "r") for key in layout.keys), run_ids(db, [*earlier, run])
+    db.execute(db.sql("history.hand_over_baskets", run_id=run_id, texts=texts, baskets=baskets))
+    db.execute(db.sql("history.hand_over_emptied", run_id=run_id, leaving=leaving, runs=known))
     db.execute(db.sql("history.hand_over", handover=handover, runs=leaving))

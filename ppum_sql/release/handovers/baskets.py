@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -38,8 +38,10 @@ def handed_baskets(db: Backend, layout: Layout, runs: Iterable[Run]) -> Sql:
     return db.sql("history.frozen", keys=typed(db, layout, layout.keys), runs=run_ids(db, runs))
 
 
-def not_handed(db: Backend, layout: Layout, runs: Iterable[Run]) -> Layout:
+def not_handed(db: Backend, layout: Layout, runs: Sequence[Run]) -> Layout:
     """The layout over the baskets that none of these runs handed over."""
+    if not runs:
+        return layout
     handed, same = handed_baskets(db, layout, runs), equal(layout.keys, "r", "f")
     return replace(
         layout, substitute=db.sql("history.not_among", rows=layout.rows(db), frozen=handed, same_basket=same)

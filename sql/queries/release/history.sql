@@ -84,19 +84,19 @@ JOIN ({baskets}) AS b ON {same_basket}
 WHERE (f.digest = b.digest) IS NOT TRUE;
 
 -- name: hand_over_baskets
+INSERT INTO ppum.handed_baskets SELECT {run_id}, ARRAY[{texts}], digest FROM {baskets} AS r;
+
+-- name: hand_over_emptied
 -- Baskets that lost every row are among the edits only.
 INSERT INTO ppum.handed_baskets
-SELECT {run_id}, basket, max(digest)
+WITH ppum_edited AS (SELECT basket FROM ppum.edits WHERE run_id IN (SELECT run_id FROM {leaving} AS leaving))
+SELECT {run_id}, basket, CAST(NULL AS BIGINT)
 FROM (
-    SELECT ARRAY[{texts}] AS basket, digest FROM ({baskets}) AS r
-    UNION ALL
-    SELECT basket, NULL FROM ppum.edits WHERE run_id IN (SELECT run_id FROM {leaving} AS leaving)
-) AS every_basket
-WHERE NOT EXISTS (
-    SELECT 1 FROM ppum.handed_baskets AS h
-    WHERE h.basket = every_basket.basket AND h.run_id IN (SELECT run_id FROM {runs} AS runs)
-)
-GROUP BY basket;
+    SELECT basket FROM ppum_edited
+    EXCEPT
+    SELECT basket FROM ppum.handed_baskets
+    WHERE run_id IN (SELECT run_id FROM {runs} AS runs) AND basket IN (SELECT basket FROM ppum_edited)
+) AS emptied;
 
 -- name: hand_over
 UPDATE ppum.runs SET handover = {handover} WHERE run_id IN (SELECT run_id FROM {runs} AS runs);
