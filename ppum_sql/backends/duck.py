@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from typing import TYPE_CHECKING, ClassVar, TypeGuard
 
 import duckdb
@@ -28,6 +28,9 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 IS_BEFORE_2 = duckdb.__version__.startswith("1.")
+_MANY_ROWS = 150_000_000  # about where sorting a table takes more than `_MEMORY`
+_MEMORY, _MEMORY_PER_THREAD = 3 * 10**9, 500 * 10**6
+_UNITS = {"GiB": 2**30, "TiB": 2**40}
 _TYPES = {"bool": "BOOLEAN", "int32": "INTEGER", "int64": "BIGINT", "object": "TEXT", "str": "TEXT"}
 
 
@@ -90,7 +93,7 @@ class Duck(Backend):
     @contextmanager
     def _transaction(self, access: Access) -> Iterator[None]:
         probe = self.sql("session.transaction_id")
-        self.nested = self.one(probe) == self.one(probe)
+        self.nested = self._is_in_transaction()
         joins = self.nested and access in (Access.WRITE, Access.EDIT)
         if joins and not self._roll_back:
             raise PpumError(
@@ -125,6 +128,32 @@ class Duck(Backend):
                     self.conn.rollback()
             self._staged.clear()
             raise
+
+    @contextmanager
+    def transaction(self, access: Access) -> Iterator[None]:
+        with self._frugal(), super().transaction(access):
+            yield
+
+    def _is_in_transaction(self) -> bool:
+        probe = self.sql("session.transaction_id")
+        return self.one(probe) == self.one(probe)
+
+    @contextmanager
+    def _frugal(self) -> Iterator[None]:
+        """With a large table in a file, DuckDB would fill most of the machine's memory. A user's own limit stays."""
+        with ExitStack() as restoring:
+            if self.one(self.sql("session.most_rows"))[0] > _MANY_ROWS and not self._is_in_transaction():
+                limit, threads, held = self.one(self.sql("session.memory"))
+                with duckdb.connect() as fresh:
+                    default, _, _ = Duck(fresh).one(self.sql("session.memory"))
+                wanted = max(_MEMORY, _MEMORY_PER_THREAD * threads) + held
+                amount, unit = limit.split()
+                if limit == default and float(amount) * _UNITS.get(unit, 0) > wanted:
+                    with suppress(PpumError):  # the settings may be locked
+                        self.execute(self.sql("session.limit_memory", limit=f"{wanted}B"))
+                        restoring.callback(self._answers, self.sql("session.reset_memory"))
+                        restoring.callback(self._answers, self.sql("session.limit_memory", limit=limit))
+            yield
 
     def _answers(self, query: Sql) -> bool:
         with suppress(PpumError):

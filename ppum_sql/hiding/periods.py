@@ -14,15 +14,14 @@ from itertools import count
 import numpy as np
 
 from ppum_sql.errors import HidingError, option
-from ppum_sql.hiding.solving import Solving
+from ppum_sql.hiding.solving import Solving, Stakes
 from ppum_sql.hiding.supersets import high_in
 from ppum_sql.hiding.thinning import Thinner
-from ppum_sql.model.arrays import Bools, Floats, Int64s, Lines, PatternSet, count_in
+from ppum_sql.model.arrays import Bools, Floats, Int64s, Lines, count_in
 from ppum_sql.model.kind import Measure
 from ppum_sql.model.periods import Levels, Scope
 from ppum_sql.model.plan import Goal, Plan
 from ppum_sql.model.search import Miner
-from ppum_sql.model.threshold import Threshold
 from ppum_sql.model.tuning import Tuning
 
 _ROOM_TAKEN = (
@@ -40,7 +39,7 @@ class PeriodPlanner(Solving):
         super().__init__(lines, goal, tuning, miner)
         assert goal.periods is not None
         periods = goal.periods
-        self.miner, self.periods, self.strata = miner, periods, periods.of_lines
+        self.periods, self.strata = periods, periods.of_lines
         self.open = [n for n, within in enumerate(periods.members) if (within & periods.is_new).any()]
         self.only_new = [bool(periods.is_new[within].all()) for within in periods.members]
         self.random = np.random.default_rng([self.entropy, 2])
@@ -55,17 +54,12 @@ class PeriodPlanner(Solving):
                 break
         after = self._after(self.sensitive, units)
         ceilings = np.maximum(after.utility, threshold - 1)  # what any plan must meet, so the bound holds
-        bound = self.solver.bound(self._problem(goal.start, ceilings)) if (units != goal.start).any() else 0
+        bound = self._bound(ceilings) if (units != goal.start).any() else 0
         return self._report(units, threshold, after, ceilings, bound)
 
     def _part(self, strata: Bools, units: Int64s) -> tuple[Lines, Int64s]:
         """The lines of some strata as they stand with these units, and the rows that they come from."""
         return self.lines._replace(units=units).take(np.flatnonzero(strata[self.strata]))
-
-    def _figures(self, lines: Lines, patterns: PatternSet) -> Int64s:
-        if not (len(lines.items) and patterns.size):
-            return np.zeros(patterns.size, np.int64)
-        return self.solver.utilities(self.kind.measure, lines, patterns)
 
     def _measure(self, units: Int64s, strata: Bools, figures: Int64s) -> Levels:
         """The levels with these units. `figures`, by stratum and secret, is brought up to date for `strata`."""
@@ -93,12 +87,11 @@ class PeriodPlanner(Solving):
             if not (exposed := levels.exposed).any():
                 break
             self._require_movable(exposed)
-            drawn, others = self._drawn_levels(levels), self._after(self.others, units)
-            others = others._replace(utility=others.utility.copy())  # each period's edits change it
+            drawn, others, units = self._drawn_levels(levels), self._after(self.others, units), units.copy()
             due = [n for n in self.open if exposed[n].any()]
             waiting = periods.members[due].any(axis=0) & periods.is_new
             effort = self.tuning.effort / max(int(waiting.sum()), 1) ** _EFFORT_SPLIT
-            stake = np.abs(self._figures(self._part(waiting, units)[0], others))
+            stakes = Stakes.of(others, self._figures(self._part(waiting, units)[0], others))
             for n in due:
                 ceilings = self._period_ceilings(levels, n, exposed[n], drawn, attempt)
                 if (levels.figures[n] - levels.handed[n] > ceilings).any():
@@ -108,7 +101,10 @@ class PeriodPlanner(Solving):
                             levels.is_out[n], ceilings, levels.thresholds[n] - 1 - levels.handed[n]
                         ).min()
                     )
-                    units = self._solve_part(strata, units, ceilings, room, others, stake, effort)
+                    tuning = replace(self.tuning, effort=effort, seed=int(self.random.integers(2**31)))
+                    self._solve_part(
+                        np.flatnonzero(strata[self.strata]), units, ceilings, room, stakes, tuning
+                    )
                     levels = self._measure(units, strata, figures)
             if np.array_equal(units, before):
                 n = int(np.flatnonzero(exposed.any(axis=1))[0])
@@ -163,45 +159,6 @@ class PeriodPlanner(Solving):
         aims = np.maximum(aims, np.minimum(room, allowances) if self.only_new[n] else 0)
         ceilings: Int64s = np.where(levels.is_out[n], np.maximum(figures - handed, 0), aims)
         return ceilings
-
-    def _solve_part(
-        self,
-        strata: Bools,
-        units: Int64s,
-        ceilings: Int64s,
-        room: int,
-        others: PatternSet,
-        stake: Int64s,
-        effort: float,
-    ) -> Int64s:
-        """Meet the ceilings within some strata, or at least leave no secret more than `room`.
-
-        Each of `others` may lose there its share of what it has to spare, by its `stake` in the strata that are
-        still to be edited. Both are brought up to date.
-        """
-        goal, (lines, rows) = self.goal, self._part(strata, units)
-        within, threshold = self._figures(lines, others), max(room, 0) + 1
-        present = np.flatnonzero(within)
-        rivals, spare = others.take(present), others.utility[present] - goal.search.threshold
-        portion = np.minimum(np.abs(within[present]) / np.maximum(stake[present], 1), 1)
-        rivals = rivals._replace(utility=threshold + np.floor(spare * portion).astype(np.int64))
-        part = replace(
-            goal,
-            search=replace(goal.search, threshold=threshold),
-            high=rivals,
-            sensitive=self.sensitive._replace(utility=self._figures(lines, self.sensitive)),
-            protect=rivals.take(rivals.among(goal.protect)),
-            threshold=Threshold(Fraction(threshold)),
-            start=lines.units,
-            periods=None,
-            twins=lambda: self.twins[rows],
-        )
-        tuning = replace(self.tuning, effort=effort, seed=int(self.random.integers(2**31)))
-        units = units.copy()
-        units[rows] = Solving(lines, part, tuning, self.miner).meet(ceilings)
-        others.utility[present] += self._figures(lines._replace(units=units[rows]), rivals) - within[present]
-        stake -= np.minimum(np.abs(within), stake)
-        return units
 
     def _thinner(self, strata: Bools, fewest: Floats) -> tuple[Int64s, Thinner]:
         goal, (lines, rows) = self.goal, self._part(strata, self.lines.units)

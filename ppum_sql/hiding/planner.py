@@ -55,7 +55,7 @@ class Planner(Solving):
             if np.array_equal(best.sensitive_after, after):
                 break
         if self.tuning.cover and (best.units != goal.start).any():  # the strategy saw only some of the edits
-            return replace(best, lower_bound=self.solver.bound(self._problem(goal.start, best.ceilings)))
+            return replace(best, lower_bound=self._bound(best.ceilings))
         return best
 
     def _rehearse(self, aim: int) -> int:

@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from fractions import Fraction
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,9 +27,30 @@ from ppum_sql.model.arrays import Floats, Int64s, Lines, PatternSet, count_in
 from ppum_sql.model.kind import Kind, Measure, Shape
 from ppum_sql.model.plan import Goal, Plan
 from ppum_sql.model.search import Miner
+from ppum_sql.model.threshold import Threshold
 from ppum_sql.model.tuning import Tuning
 
 SEARCHES = ("optimize", "exact")
+
+_MOST_LINES = 8_000_000  # that a strategy gets at once, since it takes some 250 bytes for each
+_PART_LINES = 3_000_000  # of each part beyond that
+
+
+class Stakes(NamedTuple):
+    """The other patterns while the lines are edited part by part. Each part brings both arrays up to date."""
+
+    others: PatternSet  # with their figures in the whole table
+    waiting: Int64s  # their figures in the parts that are still to be edited
+
+    @classmethod
+    def of(cls, others: PatternSet, waiting: Int64s) -> Stakes:
+        return cls(others._replace(utility=others.utility.copy()), np.abs(waiting))
+
+
+def _parts(lines: Lines) -> list[Int64s]:
+    """The baskets, dealt out in turn, so that each part is like the whole."""
+    count = min(-(-len(lines.items) // _PART_LINES), len(lines.offsets) - 1)
+    return [np.arange(first, len(lines.offsets) - 1, count) for first in range(count)]
 
 
 def _solver(kind: Kind) -> Solver:
@@ -64,7 +86,7 @@ class Solving:
 
     def __init__(self, lines: Lines, goal: Goal, tuning: Tuning, miner: Miner) -> None:
         self.lines, self.goal, self.kind = lines, goal, goal.search.kind
-        self.solver = _solver(self.kind)
+        self.solver, self.miner = _solver(self.kind), miner
         self.entropy = entropy_of(lines, goal, tuning.seed)
         self.tuning = replace(tuning, seed=self.entropy % 2**31)
         self.band = Band(goal, miner, tuning.cover)
@@ -122,16 +144,30 @@ class Solving:
     def _draws(self) -> Floats:
         return np.random.default_rng(self.entropy).random(self.sensitive.size)
 
+    def _figures(self, lines: Lines, patterns: PatternSet) -> Int64s:
+        """Each pattern's utility, or support, within the lines."""
+        figures = np.zeros(patterns.size, np.int64)
+        if len(lines.items) and patterns.size:
+            is_large = len(lines.items) > _MOST_LINES
+            for part in (lines.take(baskets)[0] for baskets in _parts(lines)) if is_large else [lines]:
+                figures += self.solver.utilities(self.kind.measure, part, patterns)
+        return figures
+
+    def _bound(self, ceilings: Int64s) -> int:
+        """How many others every plan loses."""
+        is_large = len(self.lines.items) > _MOST_LINES
+        return 0 if is_large else self.solver.bound(self._problem(self.goal.start, ceilings))
+
     def _after(self, patterns: PatternSet, units: Int64s) -> PatternSet:
         """The patterns with their utility over the whole table once the lines have these units."""
-        changed, measure = units != self.lines.units, self.kind.measure
+        changed = units != self.lines.units
         if not changed.any() or not patterns.size:
             return patterns
         edited, rows = self.lines.take(np.flatnonzero(count_in(self.lines.offsets, changed)))
         affected = patterns.having(self.lines.items[changed])
         chosen, utility = patterns.take(affected), patterns.utility.copy()
-        utility[affected] -= self.solver.utilities(measure, edited, chosen)
-        utility[affected] += self.solver.utilities(measure, edited._replace(units=units[rows]), chosen)
+        utility[affected] -= self._figures(edited, chosen)
+        utility[affected] += self._figures(edited._replace(units=units[rows]), chosen)
         return patterns._replace(utility=utility)
 
     def _adopt(self, candidates: PatternSet) -> bool:
@@ -151,7 +187,7 @@ class Solving:
                 "protect_conflict",
                 int(clash.sum()),
             )
-        before = self.solver.utilities(self.kind.measure, self.lines, found)
+        before = self._figures(self.lines, found)
         self.sensitive = PatternSet.join([self.sensitive, found._replace(utility=before)])
         self.others = self.others.take(~self.others.among(found))
         return True
@@ -173,6 +209,8 @@ class Solving:
         goal, problem = self.goal, self._problem(self.start, ceilings)
         if (problem.sensitive.utility <= ceilings).all():
             return Solution(self.start, 0)
+        if len(self.lines.items) > _MOST_LINES and len(self.lines.offsets) > 2:
+            return Solution(self._thinned(self._solve_in_parts(problem, tuning)), 0)
         if tuning.cover:
             for units in self._unmarked(problem, tuning):
                 allowed = np.maximum(ceilings, self._threshold(units) - 1)
@@ -185,6 +223,59 @@ class Solving:
         units = self._thinned(units if goal.digits is None else _round_down(units, self.start, goal.digits))
         unthinned = np.array_equal(self.start, goal.start)  # else another sample might lose less
         return Solution(units, bound if unthinned else 0)
+
+    def _solve_in_parts(self, problem: Problem, tuning: Tuning) -> Int64s:
+        """Each part takes its share of every excess. If fixed lines leave any, each is then asked for it all."""
+        lines, secrets, parts = (
+            problem.lines._replace(units=self.start.copy()),
+            problem.sensitive,
+            _parts(problem.lines),
+        )
+        stakes = Stakes.of(problem.others, self._figures(lines, problem.others))
+        excess, waiting = secrets.utility - problem.ceilings, secrets.utility.copy()
+        for turn, baskets in enumerate(2 * parts):
+            if not (excess > 0).any():
+                break
+            before = self._figures(lines.take(baskets)[0], secrets)
+            is_first = turn < len(parts)
+            share = np.clip(before / np.maximum(waiting, 1), 0, 1) if is_first else 1.0
+            ceilings = np.maximum(before - np.ceil(excess * share).astype(np.int64), 0)
+            room = int(problem.ceilings.min()) // len(parts) * is_first
+            own = replace(tuning, effort=tuning.effort / len(parts) ** 0.5, seed=(tuning.seed or 0) + turn)
+            self._solve_part(baskets, lines.units, ceilings, room, stakes, own)
+            excess -= before - self._figures(lines.take(baskets)[0], secrets)
+            waiting -= before
+        return lines.units
+
+    def _solve_part(
+        self, baskets: Int64s, units: Int64s, ceilings: Int64s, room: int, stakes: Stakes, tuning: Tuning
+    ) -> None:
+        """Change `units` to meet the ceilings within some baskets, or at least to leave no secret more than `room`.
+
+        Each other pattern may lose there its share of what it has to spare.
+        """
+        goal, (others, waiting) = self.goal, stakes
+        lines, rows = self.lines._replace(units=units).take(baskets)
+        within, threshold = self._figures(lines, others), max(room, 0) + 1
+        present = np.flatnonzero(within)
+        rivals, spare = others.take(present), others.utility[present] - goal.search.threshold
+        portion = np.minimum(np.abs(within[present]) / np.maximum(waiting[present], 1), 1)
+        rivals = rivals._replace(utility=threshold + np.floor(spare * portion).astype(np.int64))
+        part = replace(
+            goal,
+            search=replace(goal.search, threshold=threshold),
+            high=rivals,
+            sensitive=self.sensitive._replace(utility=self._figures(lines, self.sensitive)),
+            protect=rivals.take(rivals.among(goal.protect)),
+            threshold=Threshold(Fraction(threshold)),
+            start=lines.units,
+            rules=None,
+            periods=None,
+            twins=lambda: self.twins[rows],
+        )
+        units[rows] = Solving(lines, part, tuning, self.miner).meet(ceilings)
+        others.utility[present] += self._figures(lines._replace(units=units[rows]), rivals) - within[present]
+        waiting -= np.minimum(np.abs(within), waiting)
 
     def _unmarked(self, problem: Problem, tuning: Tuning) -> Iterator[Int64s]:
         """Plans with ever more freedom: delete whole lines, then lower some too, and at last empty baskets."""

@@ -76,9 +76,9 @@ def _replay_purchase(copy: WorkingCopy, edits: list[_Earlier], units: Int64s, or
 
 def replay(db: Backend, copy: WorkingCopy, history: History) -> tuple[Int64s, Origins]:
     """Each line's units after the earlier edits. A purchase that has left the table needs none."""
-    units, origins = copy.lines.units.copy(), Origins()
     if history.pending is None:
-        return units, origins
+        return copy.lines.units, Origins()
+    units, origins = copy.lines.units.copy(), Origins()
     same = equal(copy.items.layout.purchase_key, "p", "l")
     query = db.sql("history.pending_lines", pending=history.pending, lines=copy.table, same_purchase=same)
     for first, of_purchase in groupby(map(_Earlier._make, db.all(query)), lambda edit: edit.first):

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ppum_sql.backends import Backend
-from ppum_sql.backends.base import Arrays, Dtypes
+from ppum_sql.backends.base import Dtypes
 from ppum_sql.backends.text import Sql, ident, joined, trusted
-from ppum_sql.model.arrays import Int64s, Lines, offsets_of
+from ppum_sql.model.arrays import Int64s, Lines
 from ppum_sql.source.columns import Column, ascending, equal, listed
 from ppum_sql.source.items import Items
 from ppum_sql.source.layout import Layout
@@ -103,21 +103,17 @@ def working_copy(db: Backend, items: Items, touched: list[Sql], frozen: Sql | No
     """Copy the baskets whose keys any of the queries gives. The `frozen` may not change."""
     table = db.kept(_query(db, items, touched, frozen))
     (count,) = db.one(db.sql("edits.count", table=table))
-    arrays: Arrays = {name: np.zeros(count, dtype) for name, dtype in _ARRAYS.items()}
+    basket, codes, element = (np.zeros(count, np.int32) for _ in range(3))
+    units, unit_utility = np.zeros((2, count), np.int64)
+    editable = np.zeros(count, np.bool_)
     for block in db.blocks(db.sql("edits.line_arrays", lines=table), _ARRAYS, count):
-        for name, values in block.items():
-            arrays[name][block["line"]] = values
-    basket, element, code = arrays["basket"], arrays["element"], arrays["code"]
-    sizes = np.bincount(basket)
-    offsets = offsets_of(sizes[sizes > 0])
-    step = items.step[code]
-    lines = Lines(
-        offsets=offsets,
-        items=code,
-        elements=element - np.repeat(element[offsets[:-1]], np.diff(offsets)),
-        units=arrays["units"] // step,
-        unit_utility=arrays["unit_profit"] * step,
-        editable=arrays["may_change"] > 0,
-        n_items=len(items.texts),
+        at, step = block["line"], items.step[block["code"]]
+        basket[at], codes[at], element[at] = block["basket"], block["code"], block["element"]
+        units[at], unit_utility[at] = block["units"] // step, block["unit_profit"] * step
+        editable[at] = block["may_change"] > 0
+    offsets = np.flatnonzero(np.diff(basket, prepend=np.int32(-1), append=np.int32(-1)))
+    offsets = offsets if count else np.zeros(1, np.int64)
+    element -= np.repeat(element[offsets[:-1]], np.diff(offsets))
+    return WorkingCopy(
+        items, table, Lines(offsets, codes, element, units, unit_utility, editable, len(items.texts))
     )
-    return WorkingCopy(items, table, lines)

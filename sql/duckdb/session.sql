@@ -31,3 +31,21 @@ duckdb_triggers()
 -- name: no_triggers
 -- In its place before DuckDB 2.0.
 (SELECT '' AS database_name, '' AS schema_name, '' AS table_name, '' AS trigger_name, '' AS sql WHERE false)
+
+-- name: most_rows
+-- Of any table in the current database, if that is a file.
+SELECT coalesce(max(estimated_size), 0)
+FROM duckdb_tables() JOIN duckdb_databases() USING (database_name)
+WHERE database_name = current_database() AND path IS NOT NULL;
+
+-- name: memory
+-- Output: the limit as text, the threads, and the bytes of tables that are in no file.
+SELECT current_setting('memory_limit'), current_setting('threads'),
+       (SELECT sum(memory_usage_bytes) FROM duckdb_memory() WHERE tag = 'IN_MEMORY_TABLE');
+
+-- name: limit_memory
+SET memory_limit = {limit};
+
+-- name: reset_memory
+-- In DuckDB 1.4 this resets only what the setting shows, so the old limit is set first.
+RESET memory_limit;
