@@ -24,8 +24,8 @@ def _seen(found: Occurrences, weights: Floats) -> Singles:
     An ordinary difference from the itemset's usual utility is mostly hidden. What lies past twice that is not.
     """
     support = np.bincount(found.patterns, minlength=len(weights))
-    usual = np.bincount(found.patterns, found.utility, len(weights)) / np.maximum(support, 1)
-    usual, utility = usual.astype(np.float32)[found.patterns], found.utility.astype(np.float32)
+    means = np.bincount(found.patterns, found.utility, len(weights)) / np.maximum(support, 1)
+    usual, utility = means.astype(np.float32)[found.patterns], found.utility.astype(np.float32)
     ordinary = np.clip(utility - usual, -np.abs(usual), np.abs(usual)) * np.float32(1 - tuned.SIGHT)
     share = np.divide(utility - ordinary, utility, np.zeros_like(utility), where=utility != 0)
     seen: Singles = share * weights.astype(np.float32)[found.patterns]

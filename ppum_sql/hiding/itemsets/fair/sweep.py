@@ -90,7 +90,7 @@ def _price_soft(batch: Batch, state: State, costs: Costs, scratch: Scratch, bask
     for at in range(padded):
         rise = _step(scratch.start[at] + scratch.width[at]) - _step(scratch.start[at])
         scratch.quanta[at] = np.int32(scratch.weight[at] * factor * rise)
-    return padded, 0.5 / factor
+    return padded, 0.5 / float(factor)
 
 
 @inlined
