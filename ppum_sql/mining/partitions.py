@@ -16,6 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ppum_sql.kernels import bare_kernel, u32, u64
 from ppum_sql.mining.meter import Meter
 from ppum_sql.mining.results import Results
 from ppum_sql.mining.search import algorithm_for, search_order
@@ -63,16 +64,33 @@ class _TooLargeError(Exception):
     """A slice turned out to have more rows than fit."""
 
 
+@bare_kernel
+def _keep(baskets: Baskets, items: Bools, roots: Bools) -> int:
+    """Move the rows of `items` in the baskets that hold one of `roots` to the front, and count those baskets."""
+    offsets, count, start = baskets.offsets, 0, 0
+    for basket in range(1, len(offsets)):
+        end, kept, holds = offsets[basket], offsets[count], False
+        for row in range(u64(start), u64(end)):
+            holds |= roots[u32(baskets.items[row])]
+        for row in range(start, end if holds else start):
+            if items[baskets.items[row]]:
+                baskets.items[kept] = baskets.items[row]
+                if len(baskets.utilities):
+                    baskets.utilities[kept] = baskets.utilities[row]
+                if len(baskets.elements):
+                    baskets.elements[kept] = baskets.elements[row]
+                kept += 1
+        start, count = end, count + holds
+        offsets[count] = kept
+    return count
+
+
 def _cut(items: Bools, roots: Bools, shard: Shard) -> Baskets:
-    """The rows of `items` in the baskets that hold one of `roots`. No basket may be empty."""
-    baskets = shard.baskets
-    starts = baskets.offsets[:-1]
-    holds = np.logical_or.reduceat(roots[baskets.items], starts)
-    kept = items[baskets.items] & np.repeat(holds, np.diff(baskets.offsets))
-    offsets = offsets_of(np.add.reduceat(kept, starts, dtype=np.int32)[holds])
-    utilities = baskets.utilities[kept] if len(baskets.utilities) else baskets.utilities
-    elements = baskets.elements[kept] if len(baskets.elements) else baskets.elements
-    return Baskets(offsets, baskets.items[kept], utilities, elements, baskets.n_items)
+    """A shard's part of a slice. The shard is used up."""
+    offsets, codes, utilities, elements, n_items = shard.baskets
+    offsets = offsets[: _keep(shard.baskets, items, roots) + 1].copy()
+    end = offsets[-1]
+    return Baskets(offsets, codes[:end].copy(), utilities[:end].copy(), elements[:end].copy(), n_items)
 
 
 class _Slicer:

@@ -41,15 +41,19 @@ def same_audit(monkeypatch):
     return check
 
 
+def test_a_run_on_itemsets_reads_its_table_once(db, same_audit):
+    assert same_audit(ppum_sql.sanitize, fill(db, lines(bundles=BUNDLES)), PAIRS, 1200) == 1
+
+
 @pytest.mark.parametrize(
-    "options", [{"min_utility": 1200}, {"min_utility": "0.5%", "cover": 0}, {"min_support": 120}]
+    "options", [{"min_utility": "1.5%", "max_lift": 1.5}, {"min_support": 120, "cover": 0}]
 )
-def test_a_run_on_itemsets_reads_its_table_once(db, same_audit, options):
-    assert same_audit(ppum_sql.sanitize, fill(db, lines(bundles=BUNDLES)), PAIRS, **options) == 1
+def test_so_does_one_with_a_share_or_by_support(duck, same_audit, options):
+    assert same_audit(ppum_sql.sanitize, fill(duck, lines(bundles=BUNDLES)), PAIRS, **options) == 1
 
 
-def test_a_run_on_sequences_reads_its_table_once(db, same_audit):
-    conn = fill(db, shops.clicks(), "events", ("sid", "pos", "item"))
+def test_a_run_on_sequences_reads_its_table_once(duck, same_audit):
+    conn = fill(duck, shops.clicks(), "events", ("sid", "pos", "item"))
     secrets = [p.elements for p in ppum_sql.mine_sequences(conn, min_support=90) if len(p.items) > 1][:8]
     assert same_audit(ppum_sql.sanitize_sequences, conn, secrets, min_support=90) == 1
 

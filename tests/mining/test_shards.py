@@ -2,6 +2,7 @@
 
 import errno
 import tempfile
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -88,12 +89,22 @@ def test_one_pass_over_large_shards_serves_a_threshold_and_the_best_below_it(pas
     assert not any(passes[2:])
 
 
-def test_a_basket_that_would_explode_in_its_shard_does_not_in_the_table():
-    rows = random_table(2, 3000, 20, 3) + [(3000, 0, item, 10) for item in range(20, 70)]
-    found = TableMiner(ListReader(rows), Kind.ITEMSETS)(
-        itemsets(600, budget=Budget(steps=10**6, memory=50_000))
+@pytest.mark.usefixtures("passes")
+@pytest.mark.parametrize("worth", [10, 30])
+@pytest.mark.parametrize("top_k", [None, 25])
+def test_a_long_heavy_basket_raises_only_its_own_shards_threshold(worth, top_k):
+    rows = random_table(2, 6000, 20, 3) + [(6000, 0, item, worth) for item in range(20, 60)]
+    query = itemsets(1 if top_k else 2000, top_k=top_k, budget=Budget(steps=10**6, memory=200_000))
+    assert as_dict(TableMiner(ListReader(rows), Kind.ITEMSETS)(query)) == as_dict(
+        search(baskets_of(rows), replace(query, budget=Budget()))
     )
-    assert as_dict(found) == expected(rows[:-50], itemsets(600))
+
+
+def test_heavy_baskets_that_would_explode_in_every_shard_do_not_in_the_table():
+    rows = random_table(2, 1000, 20, 3)
+    heavy = [(1000 + n, 0, 20 + 30 * n + item, 10) for n in range(12) for item in range(30)]
+    query = itemsets(400, budget=Budget(steps=10**6, memory=30_000))
+    assert as_dict(TableMiner(ListReader(rows + heavy), Kind.ITEMSETS)(query)) == expected(rows, query)
 
 
 def test_shards_hold_whole_baskets_and_even_shares_of_sorted_rows():
