@@ -46,7 +46,7 @@ def _count(offsets: Int64s, items: Int32s, row_of: Int64s, wanted: Int32s, sums:
 
 
 def count_rules(baskets: Baskets, itemsets: PatternSet) -> Sums:
-    """A `Count` of the `support`, `item` and `rest` of `Rules`. A single item's `rest` means nothing."""
+    """A `Count` of the `support`, `item` and `rest` of `Rules`."""
     used = np.bincount(itemsets.items, minlength=baskets.n_items) > 0
     row_of, starts = np.where(used, np.cumsum(used), 0), range(0, len(baskets.offsets) - 1, _BLOCK)
     parts = min(cores(), len(starts) + 1)
@@ -68,4 +68,5 @@ def count_rules(baskets: Baskets, itemsets: PatternSet) -> Sums:
 def rules_of(itemsets: PatternSet, sums: Sums, n_baskets: int) -> Rules:
     """From what `count_rules` gave for a table. `n_baskets` also counts those that hold none of the items."""
     support, item, rest = sums
-    return Rules(itemsets.offsets, support, item, rest, n_baskets)
+    has_rule = np.repeat(itemsets.lengths > 1, itemsets.lengths)
+    return Rules(itemsets.offsets, support, item * has_rule, rest * has_rule, n_baskets)

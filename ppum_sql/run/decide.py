@@ -13,7 +13,7 @@ from ppum_sql.mining.explosion import longest_that_fits
 from ppum_sql.model.arrays import Int64s, Lines, PatternSet
 from ppum_sql.model.findings import Findings
 from ppum_sql.model.plan import Goal, Plan
-from ppum_sql.model.search import Miner, Search
+from ppum_sql.model.search import Miner, Search, Searchable
 from ppum_sql.model.source import MostFrequent, Rule
 from ppum_sql.progress import stage
 from ppum_sql.release.edits import Edits, preview
@@ -24,7 +24,7 @@ from ppum_sql.release.working_copy import WorkingCopy
 from ppum_sql.run.groups import InSource
 from ppum_sql.run.periods import Divided
 from ppum_sql.run.preflight import Job, note_secrets
-from ppum_sql.run.sight import foreseen, is_large, miner_of, strengths_in
+from ppum_sql.run.sight import foreseen, is_large, miner_of, rules_in, strengths_in
 from ppum_sql.run.touched import Touched, read_touched
 from ppum_sql.source.columns import Family
 from ppum_sql.source.layout import Layout
@@ -106,12 +106,19 @@ def chosen_secrets(db: Backend, job: Job) -> PatternSet:
     return _high_and_secrets(db, job, _miner(db, job, job.items.layout), Findings())[2]
 
 
-def _goal(db: Backend, job: Job, touched: Touched, search: Search, high: PatternSet) -> Goal:
+def _goal(
+    db: Backend, job: Job, touched: Touched, miner: Searchable, search: Search, high: PatternSet
+) -> Goal:
     options, items, layout = job.options, job.items, job.items.layout
     secrets, (rolled, groups, _) = touched.secrets, job.group_secrets
     periods, limited = touched.divided and touched.divided.periods, groups.after(secrets)
     if job.strata and periods and options.max_lift:
         periods = replace(periods, rules=job.strata.measures(db).rules(rolled, layout, limited))
+    counted = None
+    if options.max_lift and not periods:
+        counted = (
+            rules(db, rolled, layout, limited) if groups.size else rules_in(db, items, lambda: miner, secrets)
+        )
     return Goal(
         search=search,
         high=high,
@@ -125,7 +132,7 @@ def _goal(db: Backend, job: Job, touched: Touched, search: Search, high: Pattern
         digits=_FLOAT_DIGITS.get(layout.qty.family) if layout.qty else None,
         describe=lambda patterns, index: rolled.describe(patterns.take(np.array([index])))[0],
         blame=lambda stuck: exports_holding(db, layout, job.history, occurrences(db, rolled, layout, stuck)),
-        rules=rules(db, rolled, layout, limited) if options.max_lift and not periods else None,
+        rules=counted,
         twins=lambda: touched.twins(db, options.in_place),
         periods=periods,
         groups=groups,
@@ -169,7 +176,7 @@ def decide(db: Backend, job: Job, findings: Findings) -> Decision:
         else None
     )
     note_secrets(db, items, touched.secrets, job.threshold, findings, members)
-    copy, goal = touched.copy, _goal(db, job, touched, search, high)
+    copy, goal = touched.copy, _goal(db, job, touched, miner, search, high)
     while True:
         plan, high_after = _planned(job, touched, goal, miner), PatternSet.of([])
         edits = touched.staged(db, job, plan)

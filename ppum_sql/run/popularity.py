@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from ppum_sql.auditing.holes import explained_by_popularity
 from ppum_sql.auditing.tuning import BASKETS_TO_JUDGE
 from ppum_sql.backends import Backend
@@ -11,7 +13,7 @@ from ppum_sql.model.findings import Findings
 from ppum_sql.model.kind import Shape
 from ppum_sql.model.search import Search
 from ppum_sql.run.preflight import Job
-from ppum_sql.run.sight import rules_in
+from ppum_sql.run.sight import miner_of, rules_in
 
 
 def note_popular(db: Backend, job: Job, secrets: PatternSet, findings: Findings) -> None:
@@ -20,7 +22,7 @@ def note_popular(db: Backend, job: Job, secrets: PatternSet, findings: Findings)
     if job.options.kind.shape is Shape.SEQUENCE or not high.size:
         return
     search = Search(job.options.kind, job.threshold, None, budget=job.options.budget)
-    counted = rules_in(db, job.items, search, high)
+    counted = rules_in(db, job.items, partial(miner_of, db, job.items, job.items.layout, search), high)
     popular = high.take(explained_by_popularity(high, counted.expected(), job.threshold))
     if popular.size and counted.baskets >= BASKETS_TO_JUDGE:
         findings.add(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -24,6 +25,7 @@ if TYPE_CHECKING:  # these import numba, which bad input and a stored audit need
     from ppum_sql.mining.table import TableMiner
 
 _ROWS_FOR_ARRAYS = 100_000  # in fewer, SQL is done before a kernel has been loaded, let alone compiled
+_SHARE_OF_STEPS = 16  # to foresee the release; if that fails, reading it has the whole budget
 
 
 def is_large(items: Items) -> bool:
@@ -41,14 +43,14 @@ def miner_of(
     return miner
 
 
-def rules_in(db: Backend, items: Items, search: Search, itemsets: PatternSet) -> Rules:
+def rules_in(db: Backend, items: Items, miner: Callable[[], Searchable], itemsets: PatternSet) -> Rules:
     """As `rules`. SQL joins each item of an itemset with all the rest, so in a large table arrays do it far sooner."""
-    if not is_large(items):
+    if not is_large(items) or not itemsets.size:
         return rules(db, items, items.layout, itemsets)
     from ppum_sql.mining.supports import count_rules, rules_of
 
-    miner = miner_of(db, items, items.layout, search)
-    return rules_of(itemsets, miner.summed(count_rules, itemsets), miner.baskets())
+    table = miner()
+    return rules_of(itemsets, table.summed(count_rules, itemsets), table.baskets())
 
 
 def strengths_in(
@@ -99,6 +101,7 @@ def foreseen(source: Searchable, items: Items, lines: Lines, plan: Plan, search:
     from ppum_sql.mining.edited import EditedMiner
 
     miner = EditedMiner(source, *_edited(search.kind, lines, plan.units), items.table_rows)
-    query = replace(search, threshold=plan.threshold)
+    budget = replace(search.budget, steps=search.budget.steps // _SHARE_OF_STEPS)
+    query = replace(search, threshold=plan.threshold, budget=budget)
     sight = look(miner, query, miner.measured(plan.sensitive), high_after(plan))
     return sight if sight.neighbours else None

@@ -30,7 +30,7 @@ def same_audit(monkeypatch):
 
         wanted, counts = seen(), []
         assert wanted[0]
-        assert all(secret.places for secret in wanted[1])
+        assert any(secret.places for secret in wanted[1])
         monkeypatch.setattr(sight, "_ROWS_FOR_ARRAYS", 0)
         for budget in Budget(), Budget(memory=200_000):
             reads.clear()
@@ -49,7 +49,7 @@ def test_a_run_on_itemsets_reads_its_table_once(db, same_audit):
     "options", [{"min_utility": "1.5%", "max_lift": 1.5}, {"min_support": 120, "cover": 0}]
 )
 def test_so_does_one_with_a_share_or_by_support(duck, same_audit, options):
-    assert same_audit(ppum_sql.sanitize, fill(duck, lines(bundles=BUNDLES)), PAIRS, **options) == 1
+    assert same_audit(ppum_sql.sanitize, fill(duck, lines(bundles=BUNDLES)), [*PAIRS, (59,)], **options) == 1
 
 
 def test_a_run_on_sequences_reads_its_table_once(duck, same_audit):
