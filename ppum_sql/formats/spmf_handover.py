@@ -45,7 +45,7 @@ class Spmf(Handover):
     def expected(self) -> Content:
         work, findings, profit = self.work, Findings(), self.secrets.source.profit
         if profit and profit not in self.secrets.source.keep:
-            cause = f"SPMF text holds each line's utility, which shows the column {profit!r}, and that is not released."
+            cause = f"SPMF text holds each line's utility, and the column {profit!r} is not released."
             remedy = f"Export to Parquet or CSV, or sanitize again with that column in {option('keep')}."
             raise PpumError(cause, remedy, "profit_withheld")
         source = replace(with_table(self.secrets.source, OUTGOING), where=None, derive=None, line_number=None)
