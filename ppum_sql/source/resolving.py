@@ -101,7 +101,8 @@ def _prices(db: Backend, source: AnySource, priced: bool, findings: Findings) ->
         is_needed or (source.label and catalog.find_relation(db, source.profits))
     ):
         return None
-    hint = f"If each row has its own profit, pass {option('profits', None)}. For a line's whole worth, {option('value')}."
+    hint = f"If each row has its own profit, pass {option('profits', None)}."
+    hint += f" If it has the line's whole worth, name that in {option('value')}."
     return Picker(db, catalog.relation(db, source.profits, "profits table", hint), findings)
 
 
