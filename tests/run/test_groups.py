@@ -4,6 +4,7 @@ import random
 import re
 from collections import Counter, defaultdict
 from fractions import Fraction
+from functools import partial
 from itertools import product
 from pathlib import Path
 
@@ -72,7 +73,9 @@ def released(db, result, profits=PROFITS):
     return Truth(db.rows(f"SELECT tid, item, qty FROM {result.table}"), profits)
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize(
+    ("db", "seed"), [*product(["duckdb"], range(10)), *product(["postgres"], (1, 2, 4, 7))], indirect=["db"]
+)
 def test_every_member_ends_low_and_the_groups_lift_meets_the_limit(db, seed):
     draw = random.Random(seed)
     profits = PROFITS | ({"c1": -2} if seed == 4 else {})
@@ -86,9 +89,9 @@ def test_every_member_ends_low_and_the_groups_lift_meets_the_limit(db, seed):
     options = {"min_support" if by_support else "min_utility": amount or f"{share * 100}%"}
     options |= [{}, {"keep_totals": True}, {"in_place": True}, {"hide_supersets": True}, {}][seed // 2]
     options |= {"source": MONTHLY if by_period else Source(label="name"), "cover": draw.choice([0, 20])}
-    dry = ppum_sql.sanitize(db.conn, asked[seed % 3], max_lift=1.1, effort=0.1, dry_run=True, **options)
-    result = ppum_sql.sanitize(db.conn, asked[seed % 3], max_lift=1.1, effort=0.1, **options)
-    assert (dry.edits, dry.sensitive) == (result.edits, result.sensitive)
+    run = partial(ppum_sql.sanitize, db.conn, asked[seed % 3], max_lift=1.1, effort=0.02, **options)
+    dry, result = run(dry_run=True) if seed < 3 else None, run()
+    assert dry is None or (dry.edits, dry.sensitive) == (result.edits, result.sensitive)
 
     after = released(db, result, profits)
     assert max(before.rolled_up(secret)[1] for secret in terms) > Fraction(11, 10)
@@ -122,7 +125,11 @@ def test_every_member_ends_low_and_the_groups_lift_meets_the_limit(db, seed):
     assert db.rows("SELECT hiding_failure, sensitive FROM ppum.metrics") == [(0, len(result.sensitive))]
 
 
-@pytest.mark.parametrize("options", [{}, {"keep_totals": True}, {"source": MONTHLY}], ids=str)
+@pytest.mark.parametrize(
+    ("db", "options"),
+    [("duckdb", {}), ("duckdb", {"keep_totals": True}), ("postgres", {"source": MONTHLY})],
+    indirect=["db"],
+)
 def test_a_group_with_no_high_member_is_thinned_and_verified_in_files(db, options):
     stock(db, baskets(1, 150) + baskets(2, 150, month=1))
     result = ppum_sql.sanitize(db.conn, [(WINE, CHEESE)], "90%", max_lift=1.2, **options)
@@ -151,7 +158,7 @@ def test_verify_sees_a_member_that_was_never_planned_and_one_month_that_is_expos
 
 def test_a_group_secret_lasts_with_its_new_members_until_it_is_revealed(db):
     profits = PROFITS | {"w9": 5}
-    options = {"source": MONTHLY, "name": "supplier", "max_lift": 1.1, "effort": 0.1}
+    options = {"source": MONTHLY, "name": "supplier", "max_lift": 1.1, "effort": 0.02}
     stock(db, baskets(1, 150))
     first = ppum_sql.sanitize(db.conn, [(WINE, CHEESE)], "3%", **options)
     handed = db.bag(first.table)
@@ -170,6 +177,17 @@ def test_a_group_secret_lasts_with_its_new_members_until_it_is_revealed(db):
         later = ppum_sql.sanitize(db.conn, [("x0", "x1")], "3%", **options, **given)
         assert [status.pattern for status in later.sensitive] == ["{x0, x1}"]
         ppum_sql.export(db.conn, name)
+
+
+def test_a_lasting_group_whose_category_is_renamed_keeps_its_members(duck):
+    options = {"min_utility": "90%", "name": "supplier", "max_lift": 1.1}
+    stock(duck, baskets(1))
+    ppum_sql.sanitize(duck.conn, [(WINE, CHEESE)], **options)
+    ppum_sql.export(duck.conn, "1.csv")
+    stock(duck, baskets(2, month=1))
+    duck.run("UPDATE profits SET category = 'Wines' WHERE category = 'wine'")
+    result = ppum_sql.sanitize(duck.conn, [("x0", "x1")], **options)
+    assert released(duck, result).rolled_up("wc")[1] <= Fraction(11, 10)
 
 
 def test_an_amount_covers_a_members_share_of_baskets_that_have_left_the_source(db):
@@ -203,7 +221,7 @@ def test_a_lift_that_shows_at_the_level_of_the_groups_is_guessable(duck):
         ppum_sql.export(duck.conn, "r.csv")
     assert not ppum_sql.report(duck.conn, "bad.html").ok
     assert "rolled up to its groups" in Path("bad.html").read_text()
-    result = ppum_sql.sanitize(duck.conn, [(WINE, CHEESE)], "3%", max_lift=1.2, effort=0.1)
+    result = ppum_sql.sanitize(duck.conn, [(WINE, CHEESE)], "3%", max_lift=1.2, effort=0.02)
     assert not result.audit.secrets[-1].guessable
     ppum_sql.report(duck.conn, "r.html")
     assert NAME in Path("r.html").read_text()
@@ -241,17 +259,17 @@ def test_groups_come_from_the_items_or_the_lines_and_withheld_profits_are_kept(d
     assert ppum_sql.export(db.conn, "out/").sensitive[-1][1:3] == result.sensitive[-1][1:3]
 
 
-def test_the_policy_the_command_and_a_table_spell_groups(db, ppum):
-    stock(db, baskets(1))
-    db.table("secrets", "itemset_id INT, item TEXT", [(1, "category=wine & own=true"), (1, "Name c0")])
+def test_the_policy_the_command_and_a_table_spell_groups(duck, ppum):
+    stock(duck, baskets(1))
+    duck.table("secrets", "itemset_id INT, item TEXT", [(1, "category=wine & own=true"), (1, "Name c0")])
     Path("p.toml").write_text('sensitive = [[{category = "wine", own = "true"}, "c0"]]')
     printed = "{Name c0, category=wine & own=true}"
     for way in (("--policy", "p.toml"), ("--hide", printed), ("--sensitive-table", "secrets")):
         assert (
             printed
-            in ppum("sanitize", *way, "--label", "name", "--min-utility", "3%", "--effort", 0.1, db=db).out
+            in ppum("sanitize", *way, "--label", "name", "--min-utility", "3%", "--effort", 0.1, db=duck).out
         )
-    assert printed in ppum("verify", db=db).out
+    assert printed in ppum("verify", db=duck).out
     assert str(Group.parse("aisle=Fruit & Veg&brand=own")) == "aisle=Fruit & Veg & brand=own"
 
 

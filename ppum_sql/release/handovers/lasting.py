@@ -106,8 +106,7 @@ def group_secrets(
 ) -> tuple[Groups, list[Stored]]:
     """A run's own group secrets and those that last, with the members that they have now; and those it reveals."""
     finder, lasting, reveal = Finder(names, source), _lasting_groups(handed), option("reveal")
-    found = (finder.stored(secret, strict=True) for secret in asked.get("sensitive", []))
-    secrets = {_terms(secret): secret for secret in found if secret}
+    secrets = {_terms(secret): secret for secret in map(finder.stored, asked.get("sensitive", []))}
     revealed = [as_stored(names, secret) for secret in asked.get("reveal", [])]
     if any(_terms(secret) in secrets for secret in revealed):
         cause = f"Both {option('sensitive')} and {reveal} list the same groups."
@@ -115,7 +114,7 @@ def group_secrets(
     own, dropped = len(secrets), {*secrets, *map(_terms, revealed)}
     for terms, secret in lasting.items():
         try:
-            if terms not in dropped and (again := finder.stored(asked_of(secret), strict=False)):
+            if terms not in dropped and (again := finder.renewed(secret)):
                 secrets[terms] = again
         except PpumError as error:
             remedy = f"{error.remedy} That is in a secret of an earlier handover, which {reveal} can lift."

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from itertools import combinations
 from typing import Any, NamedTuple
@@ -68,10 +68,7 @@ class Groups(NamedTuple):
         """Members that the table does not know are left out."""
         terms = {_name(term): term["members"] for secret in stored for term in secret}
         codes = {name: len(items.texts) + n for n, name in enumerate(sorted(terms))}
-        members = [
-            np.array(sorted({c for c in map(items.code, terms[name]) if c is not None}), np.int32)
-            for name in codes
-        ]
+        members = [np.array(sorted(_known(items, terms[name])), np.int32) for name in codes]
         patterns = PatternSet.of([[codes[_name(term)] for term in secret]] for secret in stored)
         rolled: dict[str, Any] = {field.name: getattr(items, field.name) for field in fields(items)} | {
             "texts": [*items.texts, *(text for text, _ in codes)],
@@ -87,6 +84,10 @@ class Groups(NamedTuple):
             if labels and len(members) == 1 and texts[code] == texts[members[0]]:
                 texts[code] = labels[members[0]]
         return self.items.describe(self.secrets.patterns, texts)
+
+
+def _known(items: Items, keys: Iterable[str]) -> set[int]:
+    return {code for key in keys if (code := items.code(key)) is not None}
 
 
 def _name(term: Mapping[str, Any]) -> tuple[str, bool]:
@@ -186,11 +187,23 @@ class Finder:
             raise PpumError(f"No item has all of {term}.", "Check the group's attributes.", "empty_group")
         return members
 
-    def stored(self, secret: Asked, strict: bool) -> Stored | None:
-        """A secret with its members. Unless `strict`, one that has a term without any is None: it cannot occur."""
-        members = [self._members(term, strict) for term in secret]
-        if not all(members):
-            return None
+    def stored(self, secret: Asked) -> Stored:
+        """A secret that the user lists, with its members."""
+        return self._stored(secret, [self._members(term, strict=True) for term in secret])
+
+    def renewed(self, earlier: Stored) -> Stored | None:
+        """A lasting secret with the members that it has now, or None if it cannot occur.
+
+        A group that finds none keeps those that it had, since its category may only have been renamed.
+        """
+        secret = asked_of(earlier)
+        members = [
+            self._members(term, strict=False) or _known(self.items, was["members"])
+            for term, was in zip(secret, earlier, strict=True)
+        ]
+        return self._stored(secret, members) if all(members) else None
+
+    def _stored(self, secret: Asked, members: list[set[int]]) -> Stored:
         for (one, own), (other, theirs) in combinations(zip(secret, members, strict=True), 2):
             if both := [self.names.spelling(code) for code in sorted(own & theirs)]:
                 raise PpumError(
