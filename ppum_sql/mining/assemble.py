@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -186,9 +187,9 @@ class _Runs:
         return offsets
 
 
-def pieces_of(rows: Rows, n_items: int, kind: Kind) -> Iterator[Piece]:
-    """The stream's blocks, checked against what was announced."""
-    with stage("Reading rows", rows.at_most) as progress:
+def pieces_of(rows: Rows, n_items: int, kind: Kind) -> Generator[Piece]:
+    """The stream's blocks, checked against what was announced. Close it: the stream occupies a connection."""
+    with stage("Reading rows", rows.at_most) as progress, closing(rows.blocks):
         for block in rows.blocks:
             if not len(block.item):
                 continue
@@ -254,4 +255,5 @@ def assemble_pieces(pieces: Iterable[Piece], at_most: int, n_items: int, kind: K
 
 def assemble(rows: Rows, n_items: int, kind: Kind) -> Baskets:
     """Read the stream into baskets, in time linear in its rows. Baskets come in order of first appearance."""
-    return assemble_pieces(pieces_of(rows, n_items, kind), rows.at_most, n_items, kind)
+    with closing(pieces_of(rows, n_items, kind)) as pieces:
+        return assemble_pieces(pieces, rows.at_most, n_items, kind)

@@ -8,6 +8,7 @@ import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from functools import partial
 from tempfile import SpooledTemporaryFile
 from typing import Any, NamedTuple, TypeVar
@@ -115,14 +116,17 @@ class Dealt(Shards):
         weakref.finalize(self, self._file.close)
         places: list[list[int]] = [[] for _ in range(count)]
         sizes = [0] * count
-        for piece in pieces_of(rows, n_items, kind):
-            mixed = (piece.keys ^ (piece.keys >> 32)).view(np.uint64) * np.uint64(SCRAMBLE) >> np.uint64(32)
-            owners = (mixed * np.uint64(count) >> np.uint64(32)).astype(np.int32)
-            narrow = piece._replace(columns={name: _narrowed(c) for name, c in piece.columns.items()})
-            for index, part in deal(narrow, owners, count):
-                stored = Piece(_narrowed(part.keys), _narrowed(part.lengths), part.columns)
-                places[index].append(self._stored(stored))
-                sizes[index] += len(part.columns["item"])
+        with closing(pieces_of(rows, n_items, kind)) as pieces:
+            for piece in pieces:
+                mixed = (piece.keys ^ (piece.keys >> 32)).view(np.uint64) * np.uint64(SCRAMBLE) >> np.uint64(
+                    32
+                )
+                owners = (mixed * np.uint64(count) >> np.uint64(32)).astype(np.int32)
+                narrow = piece._replace(columns={name: _narrowed(c) for name, c in piece.columns.items()})
+                for index, part in deal(narrow, owners, count):
+                    stored = Piece(_narrowed(part.keys), _narrowed(part.lengths), part.columns)
+                    places[index].append(self._stored(stored))
+                    sizes[index] += len(part.columns["item"])
         self._shards = [shard for shard in zip(places, sizes, strict=True) if shard[1]] or [([], 0)]
         super().__init__(len(self._shards), sum(sizes))
 

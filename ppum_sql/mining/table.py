@@ -85,10 +85,9 @@ class TableMiner:
             self._read = None
         with self._runner() as (run, jobs):
             if self._read is None:
-                rows = self._ranges(items, jobs) or self._rows(items, jobs, self._outlook.counts_utilities)
-                self._read = _Read(items, self.memory, rows)
-            if isinstance(self._read.rows, Baskets):
-                return self._search_whole(self._read, self._read.rows, query)
+                self._read = self._first_read(items, jobs, query)
+            if self._read.prepared:
+                return self._search_whole(self._read, self._read.prepared, query)
             return self._within_reach(partial(self._search_shards, query, run, jobs), self._read, jobs)
 
     def _note_baskets(self) -> None:
@@ -189,21 +188,28 @@ class TableMiner:
     def _meter(self, query: Search) -> Meter:
         return Meter(query, int(self._reader.item_rows.sum()))
 
-    def _search_whole(self, read: _Read, baskets: Baskets, query: Search) -> PatternSet:
-        if read.prepared is None:
-            order = search_order(np.where(read.items, self._reader.item_rows, 0))
-            read.prepared = algorithm_for(self._kind).prepare(baskets, order, len(order))
-            if not self._outlook.counts_utilities:
-                read.rows = baskets._replace(utilities=np.zeros(0, np.int64))
-            if self._outlook.spare:
-                with suppress(BudgetError):
-                    deep = deep_search(baskets, query, self._outlook.floor, self._outlook.spare)
-                    read.deep = deep, read.prepared(self._meter(deep))
+    def _first_read(self, items: Bools, jobs: int, query: Search) -> _Read:
+        outlook, deep = self._outlook, None
+        rows = self._ranges(items, jobs) or self._rows(items, jobs, outlook.counts_utilities)
+        if isinstance(rows, Shards):
+            return _Read(items, self.memory, rows)
+        with suppress(BudgetError):
+            deep = deep_search(rows, query, outlook.floor, outlook.spare) if outlook.spare else None
+        order = search_order(np.where(items, self._reader.item_rows, 0))
+        prepared = algorithm_for(self._kind).prepare(rows, order, len(order))
+        if not outlook.counts_utilities:
+            rows = rows._replace(utilities=np.zeros(0, np.int64))
+        read = _Read(items, self.memory, rows, prepared)
+        with suppress(BudgetError):
+            read.deep = (deep, prepared(self._meter(deep))) if deep else None
+        return read
+
+    def _search_whole(self, read: _Read, prepared: Prepared, query: Search) -> PatternSet:
         if read.deep and read.deep[0].spans(query):
             answer = query.among(read.deep[1])
             if query.least(answer.utility) >= read.deep[0].threshold:
                 return answer
-        return read.prepared(self._meter(query))
+        return prepared(self._meter(query))
 
     def _search_shards(
         self, query: Search, run: Runner, jobs: int, read: _Read, shards: Shards

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from math import inf
 from typing import NamedTuple, Protocol
@@ -72,7 +72,7 @@ class Searchable(Protocol):
 class Rows(NamedTuple):
     """A stream of rows that is read once."""
 
-    blocks: Iterator[Block]
+    blocks: Generator[Block]
     at_most: int  # an upper bound on the number of rows, for allocation
 
 

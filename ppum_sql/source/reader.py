@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
@@ -115,8 +115,7 @@ class TableReader:
     def ranges(self, items: Bools, count: int) -> list[Callable[[], Rows]]:
         """Ranges of the first key column, if the table is a view over Parquet files and that key splits evenly."""
         db, layout, key = self._db, self._layout, self._layout.keys[0]
-        view = _parquet_view(db, layout)
-        if view is None:
+        if not (view := _parquet_view(db, layout)):
             return []
         percent = min(100.0, 100 * _SAMPLE_ROWS_PER_RANGE * count / max(self._items.table_rows, 1))
         query = db.sql(
@@ -140,28 +139,35 @@ class TableReader:
             streams.append(partial(_read_range, view, self._items, replace(mine, substitute=rows), items))
         return streams
 
-    def _blocks(self, query: Sql, columns: Dtypes, rows: int, is_scan: bool) -> Iterator[Block]:
+    def _blocks(self, query: Sql, columns: Dtypes, rows: int, is_scan: bool) -> Generator[Block]:
         absent = np.empty(0, np.int64)
         with closing(self._db.blocks(query, columns, rows, is_scan)) as blocks:
             for block in _numbered(blocks) if columns["basket"] is np.str_ else blocks:
                 yield Block(*(block.get(name, absent) for name in Block._fields))
 
 
-def _parquet_view(db: Backend, layout: Layout) -> Sql | None:
-    """The statement that makes the layout's table, if that is a view which reads Parquet files."""
+def _parquet_view(db: Backend, layout: Layout) -> list[Sql]:
+    """The statements that make the layout's table elsewhere, if that is a view which reads Parquet files."""
     if not db.reads_files or layout.substitute:
-        return None
+        return []
     found = db.all(about(db, "mining.parquet_view", layout.table))
-    return trusted(found[0][0]) if found else None
+    if not found:
+        return []
+    settings = db.mapping(db.sql("mining.settings"))
+    return [
+        *(db.sql("mining.set", name=ident(name), value=value) for name, value in settings.items()),
+        db.sql("mining.use_schema", schema=ident(layout.table.schema)),
+        trusted(found[0][0]),
+    ]
 
 
-def _read_range(view: Sql, items: Items, layout: Layout, chosen: Bools) -> Rows:
+def _read_range(view: list[Sql], items: Items, layout: Layout, chosen: Bools) -> Rows:
     """On a worker: read some rows through a copy of the view, in a database of its own."""
     from ppum_sql.backends.scratch import scratch
 
     with scratch() as db:
-        db.execute(db.sql("mining.use_schema", schema=ident(layout.table.schema)))
-        db.execute(view)
+        for statement in view:
+            db.execute(statement)
         blocks = deque(TableReader(db, items, layout).rows(chosen).blocks)
     return Rows((blocks.popleft() for _ in range(len(blocks))), sum(len(block.item) for block in blocks))
 

@@ -158,6 +158,13 @@ def test_workers_read_a_view_over_parquet_for_themselves(client, scattered, duck
     assert not scattered
 
 
+def test_workers_tell_baskets_apart_as_the_callers_session_does(client, scattered, duck, files):
+    whole = files(key="CASE WHEN item < '2' THEN 'b' ELSE 'B' END || tid")
+    duck.run("SET default_collation = 'nocase'")
+    assert list(ppum_sql.mine(duck.conn, 500, client=client)) == whole
+    assert not scattered
+
+
 def test_rows_are_sent_where_workers_lack_a_table_or_see_other_rows(client, scattered, duck, files):
     whole = files()
     duck.run("CREATE TABLE banned AS SELECT -1 AS tid; SET VARIABLE least = 0")

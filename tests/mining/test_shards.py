@@ -114,13 +114,13 @@ def test_shards_hold_whole_baskets_and_even_shares_of_sorted_rows():
     assert sorted(np.concatenate([shard.utilities for shard in shards])) == sorted(row[3] for row in rows)
 
 
-def test_a_temporary_folder_that_cannot_be_used_is_named(monkeypatch, tmp_path):
+@pytest.mark.usefixtures("shop")
+def test_a_temporary_folder_that_cannot_be_used_is_named_and_frees_the_connection(db, monkeypatch, tmp_path):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "missing"))
     with pytest.raises(PpumError, match="TMPDIR") as refusal:
-        TableMiner(ListReader(random_table(1, 50, 9, 3)), Kind.ITEMSETS)(
-            itemsets(9, budget=Budget(memory=99))
-        )
+        ppum_sql.mine(db.conn, 80, budget=Budget(memory=99))
     assert (refusal.value.code, refusal.value.__cause__.errno) == ("cannot_write", errno.ENOENT)
+    assert len(ppum_sql.mine(db.conn, 80))
 
 
 @pytest.mark.parametrize("kind", KINDS)

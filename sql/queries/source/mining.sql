@@ -50,6 +50,15 @@ ORDER BY cuts.{key} ASC;
 -- name: within
 SELECT * FROM ({rows}) AS r WHERE {tests};
 
+-- name: settings
+-- DuckDB only. Those that change what a view's expressions give, or which keys are equal.
+SELECT name, value FROM duckdb_settings()
+WHERE name IN ('Calendar', 'TimeZone', 'default_collation', 'default_null_order', 'default_order', 'integer_division')
+  AND value <> '';
+
+-- name: set
+SET {name} = {value};
+
 -- name: use_schema
 -- DuckDB only.
 CREATE SCHEMA IF NOT EXISTS {schema}; USE {schema};
