@@ -74,6 +74,7 @@ def test_a_clear_file_needs_no_option(name):
         ("tea,date,fig\nham,7up,\n7up,,\n", 6, 2),
         ("85A,86A,\nPOST,87A,88A\n89A,90A,\n", 7, 2),
         ("tea,jam\ntea,rye\ntea,jam\nfig,jam\n", 8, 2),
+        ("tea,jam\nrye,oat\noat,fig\n", 6, 2),
         ('tid,item\n1,"tea,jam"\n2,"jam,tea"\n3,jam\n', 5, 3),
     ],
 )

@@ -98,7 +98,7 @@ def test_a_cancelled_query(shop):
     assert everything(shop) == before
 
 
-@pytest.mark.parametrize("moment", ["ppum_purchases", 'UPDATE "', "INSERT INTO ppum.edits"])
+@pytest.mark.parametrize("moment", ["ppum_probes", 'UPDATE "', "INSERT INTO ppum.edits"])
 def test_a_dropped_connection(shop, moment):
     before = everything(shop)
     conn = shop.connect()
@@ -161,7 +161,7 @@ def test_a_release_is_of_one_moment(shop, write, nested):
     conn = shop.connect()
     if nested and shop.engine == "postgres":
         conn.execute("BEGIN")
-    with once_before("ppum_purchases", lambda: shop.run(write)):
+    with once_before("ppum_probes", lambda: shop.run(write)):
         result = sanitize(conn)
     conn.commit()
     assert shop.bag(result.table) == shop.bag("undisturbed")
@@ -172,7 +172,7 @@ def test_a_release_is_of_one_moment(shop, write, nested):
 def test_duckdb_notices_a_writer_in_place(duck, write):
     duck.shop(paper.WITHOUT_E, paper.PROFITS)
     duck.run("CREATE TABLE expected AS FROM transactions; " + write.replace("transactions", "expected"))
-    with once_before("ppum_purchases", lambda: duck.run(write)), pytest.raises(PpumError):
+    with once_before("ppum_probes", lambda: duck.run(write)), pytest.raises(PpumError):
         sanitize(duck.connect(), in_place=True)
     assert duck.bag("transactions") == duck.bag("expected")
 
