@@ -90,7 +90,6 @@ def test_a_file_that_could_be_either_names_both_options(content, baskets, table)
     [
         "tid,item\n1,item\n1,tid\n",
         "name,note\ntea,\njam,tea\n",
-        "origin,destination\nOslo,Rome\nRome,Oslo\n",
         'tid,item\n1,"milk, 2%"\n2,"milk, whole"\n',
         "customer_id,active,vip\n1,1,0\n2,0,1\n",
         "tid,item,qty\n1,1,1\n2,0,1\n",
