@@ -9,6 +9,7 @@ from typing import NamedTuple
 from ppum_sql.auditing import tuning
 from ppum_sql.auditing.figures import Figures, figures
 from ppum_sql.errors import BudgetError
+from ppum_sql.mining.counting import count_figures
 from ppum_sql.mining.meter import over_budget
 from ppum_sql.model.arrays import PatternSet
 from ppum_sql.model.kind import Kind
@@ -69,12 +70,17 @@ def neighbours(miner: Miner, search: Search, secrets: PatternSet, about_high: in
         top_k = top_k + wanted if len(below) else 2 * top_k
 
 
-def look(table: Searchable, search: Search, secrets: PatternSet, about_high: int = 0) -> Sight:
-    """Mine the table for `neighbours`, and measure them and the secrets."""
-    long, near = secrets.take(secrets.lengths > 1), None
+def look(
+    table: Searchable, search: Search, secrets: PatternSet, about_high: int, is_measured: bool = True
+) -> Sight:
+    """Mine the table for `neighbours`, and measure them. The secrets may carry their figures in it already."""
+    is_long, near = secrets.lengths > 1, None
     with suppress(BudgetError):
-        near = neighbours(table, search, secrets, about_high) if long.size else None
-    if not long.size or table.baskets() < tuning.BASKETS_TO_JUDGE:
+        near = neighbours(table, search, secrets, about_high) if is_long.any() else None
+    if not is_long.any() or table.baskets() < tuning.BASKETS_TO_JUDGE:
         return Sight.bare(search.kind, table.baskets(), secrets)
-    found = near and figures(search.kind, table, PatternSet.join([long, near.look_alikes]))
+    if near and not is_measured:
+        utility, support = table.summed(count_figures, secrets)
+        secrets = secrets._replace(utility=utility, support=support)
+    found = near and figures(search.kind, table, PatternSet.join([secrets.take(is_long), near.look_alikes]))
     return Sight(search.kind, table.baskets(), secrets, near, found)

@@ -29,11 +29,11 @@ from ppum_sql.release.exposure import secrets_of, surveyed_release
 from ppum_sql.release.handovers.strata import Strata
 from ppum_sql.run.decide import Decision
 from ppum_sql.run.preflight import Job
-from ppum_sql.run.sight import high_after, miner_of, read_sight, strengths_in
+from ppum_sql.run.sight import high_after, is_large, miner_of, strengths_in
 from ppum_sql.source import catalog
 from ppum_sql.source.items import Items
 from ppum_sql.source.layout import Layout
-from ppum_sql.source.measure import measured
+from ppum_sql.source.measure import count_baskets, measured
 
 if TYPE_CHECKING:
     from ppum_sql.auditing.look_alikes import Sight  # imports numba, which a stored audit need not wait for
@@ -64,11 +64,17 @@ class _Before(NamedTuple):
     strength: float
 
 
-def _seen(db: Backend, subject: _Subject) -> tuple[Sight, Searchable]:
-    """Read the rows, once."""
-    items, layout, search = subject.items, subject.layout, subject.search
+def _seen(db: Backend, subject: _Subject, is_measured: bool = True) -> tuple[Sight, Searchable]:
+    """Read the rows, once. The subject's secrets may carry their figures in other rows."""
+    from ppum_sql.auditing.look_alikes import Sight, look
+
+    items, layout, search, secrets = subject.items, subject.layout, subject.search, subject.secrets
     miner = miner_of(db, items, layout, search, subject.client, counts_utilities=True)
-    return read_sight(db, items, layout, miner, search, subject.secrets, subject.about_high), miner
+    if not is_large(items):
+        if (count := count_baskets(db, layout)) < BASKETS_TO_JUDGE:
+            return Sight.bare(search.kind, count, secrets), miner
+        secrets, is_measured = secrets if is_measured else measured(db, items, layout, secrets), True
+    return look(miner, search, secrets, subject.about_high, is_measured), miner
 
 
 def _sight_and_strengths(db: Backend, subject: _Subject, foreseen: Sight | None) -> tuple[Sight, list[float]]:
@@ -148,10 +154,11 @@ def _in_periods(
             whole,
             layout=layout,
             search=replace(whole.search, threshold=int(found.after.thresholds[n].min()), max_length=longest),
-            secrets=measured(db, whole.items, layout, whole.secrets),
         )
         with stage(f"Looking at {period.name} as a recipient"):
-            verdicts, _ = judge(_seen(db, part)[0], found.before[n] != found.after.figures[n], cover)
+            verdicts, _ = judge(
+                _seen(db, part, is_measured=False)[0], found.before[n] != found.after.figures[n], cover
+            )
         for index, (secret, verdict) in enumerate(zip(secrets, verdicts, strict=True)):
             further = {sign: f"{reason}, in {period.name}" for sign, reason in verdict.reasons.items()}
             if verdict.limit is Limit.OVER_BUDGET and not secret.limit:

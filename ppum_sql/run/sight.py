@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ppum_sql.auditing.tuning import BASKETS_TO_JUDGE
 from ppum_sql.backends import Backend
 from ppum_sql.model.arrays import Baskets, Int64s, Lines, PatternSet, count_in
 from ppum_sql.model.kind import Kind, Shape
@@ -17,7 +16,7 @@ from ppum_sql.model.plan import Plan
 from ppum_sql.model.search import Search, Searchable
 from ppum_sql.source.items import Items
 from ppum_sql.source.layout import Layout
-from ppum_sql.source.measure import count_baskets, rules, strengths
+from ppum_sql.source.measure import rules, strengths
 from ppum_sql.source.reader import TableReader
 
 if TYPE_CHECKING:  # these import numba, which bad input and a stored audit need not wait for
@@ -66,23 +65,6 @@ def strengths_in(
     kind = Kind.FREQUENT_ITEMSETS if layout.kind.shape is Shape.SET else layout.kind  # spares the shortfalls
     found[is_long] = figures(kind, miner, secrets.take(is_long)).strength
     return list(found.tolist())
-
-
-def read_sight(
-    db: Backend,
-    items: Items,
-    layout: Layout,
-    miner: Searchable,
-    search: Search,
-    secrets: PatternSet,
-    high: int,
-) -> Sight:
-    """The sight of the layout's table, which `miner` has, and in which about `high` patterns are high."""
-    from ppum_sql.auditing.look_alikes import Sight, look
-
-    if not is_large(items) and (count := count_baskets(db, layout)) < BASKETS_TO_JUDGE:
-        return Sight.bare(search.kind, count, secrets)
-    return look(miner, search, secrets, high)
 
 
 def high_after(plan: Plan) -> int:

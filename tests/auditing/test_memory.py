@@ -8,7 +8,7 @@ from ppum_sql.run import sight
 from ppum_sql.source.reader import TableReader
 from tests.auditing import shops
 from tests.auditing.shops import fill, lines
-from tests.auditing.test_audit import BUNDLES, PAIRS
+from tests.auditing.test_audit import BUNDLES, PAIRS, POPULAR
 
 
 @pytest.fixture
@@ -56,6 +56,11 @@ def test_a_run_on_sequences_reads_its_table_once(duck, same_audit):
     conn = fill(duck, shops.clicks(), "events", ("sid", "pos", "item"))
     secrets = [p.elements for p in ppum_sql.mine_sequences(conn, min_support=90) if len(p.items) > 1][:8]
     assert same_audit(ppum_sql.sanitize_sequences, conn, secrets, min_support=90) == 1
+
+
+def test_each_period_is_read_once(db, same_audit):
+    conn, halves = fill(db, lines(bundles=BUNDLES)), ppum_sql.Source(period="tid < 2000")
+    assert same_audit(ppum_sql.sanitize, conn, [*PAIRS, POPULAR[0]], 1200, source=halves) == 3
 
 
 def test_edits_that_may_raise_a_utility_are_read_from_the_release(duck, same_audit):
