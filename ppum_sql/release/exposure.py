@@ -152,7 +152,7 @@ def exposure(db: Backend, table_name: TableName, secrets: Secrets, findings: Fin
     layout = in_own_order(db, stored_layout(db, source, table, secrets.kind, is_source), secrets.order)
     whole, spellings = (
         layout,
-        other_spellings(db, layout, sorted({*involved, *secrets.profits})) | secrets.spellings,
+        other_spellings(db, layout, [*involved, *secrets.profits]) | secrets.spellings,
     )
     if source.profit and not layout.profit and secrets.kind.measure is Measure.UTILITY:
         if secrets.row_profits is None:

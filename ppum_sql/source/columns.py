@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
+from functools import cached_property
 
 from ppum_sql.backends import Backend
 from ppum_sql.backends.text import Sql, fill, ident, joined, trusted
@@ -48,7 +49,7 @@ class Column:
     alias: str = ""
     formula: Sql | None = None  # for a value that the table lacks: what is read in its place
 
-    @property
+    @cached_property
     def family(self) -> Family:
         matches = (f for f, types in _FAMILIES.items() if re.fullmatch(types, self.base, re.DOTALL))
         return next(matches, Family.OTHER)

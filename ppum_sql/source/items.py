@@ -7,7 +7,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
-from itertools import pairwise
+from itertools import compress, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -55,10 +55,17 @@ class Items:
         return int(self.utility.sum())
 
     @cached_property
-    def _codes(self) -> dict[object, int]:
-        by_text: dict[object, int] = {text: code for code, text in enumerate(self.texts)}
-        by_value = enumerate(self.values) if self.layout.item.family is not Family.OTHER else ()
-        return {value: code for code, value in by_value} | by_text
+    def _by_text(self) -> dict[str, int]:
+        return dict(zip(self.texts, range(len(self.texts)), strict=True))
+
+    @cached_property
+    def _by_value(self) -> dict[object, int]:
+        is_spelled = self.layout.item.family in (Family.OTHER, Family.TEXT)
+        return {} if is_spelled else dict(zip(self.values, range(len(self.values)), strict=True))
+
+    def _code(self, key: object) -> int | None:
+        code = self._by_text.get(key) if isinstance(key, str) else None
+        return self._by_value.get(key) if code is None else code
 
     def code(self, given: object) -> int | None:
         """The code of an item given as its value or as its text."""
@@ -68,15 +75,21 @@ class Items:
         column = self.layout.item
         if column.is_number and ("." in str(given) or not column.is_whole):
             spellings.append(exact(given))
-        return next((self._codes[s] for s in spellings if s in self._codes), None)
+        return next((code for code in map(self._code, spellings) if code is not None), None)
+
+    @cached_property
+    def _integers(self) -> Int64s:
+        """The values of an integer column's items that are sold."""
+        is_sold, integers = self.rows > 0, np.zeros(len(self.values), np.int64)
+        integers[is_sold] = list(compress(self.values, is_sold.tolist()))
+        return integers
 
     def dictionary(self, db: Backend, chosen: Bools | None = None) -> Sql:
         """A subquery (item, code, profit) over the chosen items that are sold."""
         codes = np.flatnonzero(self.rows > 0 if chosen is None else chosen & (self.rows > 0)).astype(np.int32)
         column = self.layout.item
-        keys: Staged = [self.texts[code] for code in codes.tolist()]
-        if column.family is Family.INTEGER:
-            keys = np.array([self.values[code] for code in codes.tolist()], np.int64)
+        is_integer = column.family is Family.INTEGER
+        keys: Staged = self._integers[codes] if is_integer else [self.texts[code] for code in codes.tolist()]
         staged = db.stage(item=keys, code=codes, profit=self.profit[codes])
         return db.sql("source.dictionary", item=column.cast(db, trusted("item")), staged=staged)
 
@@ -111,7 +124,7 @@ class Items:
         )
         counts = Counter[Attribute]()
         for sold, text, value, rows in db.all(query):
-            code = self._codes.get(text) if sold is None else sold
+            code = self._code(text) if sold is None else sold
             counts[Attribute(code, text if code is None else self.texts[code], value)] += rows
         return sorted(counts, key=lambda entry: (-counts[entry], entry.value, entry.item))
 

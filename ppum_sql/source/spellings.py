@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -23,13 +23,13 @@ _PADDING = " \t\r\n\xa0"
 _UNSEEN_SHARE = 1 / 3
 
 
-def other_spellings(db: Backend, layout: Layout, texts: Sequence[str]) -> dict[str, str]:
+def other_spellings(db: Backend, layout: Layout, texts: Iterable[str]) -> dict[str, str]:
     """Each spelling in the table that is not one of `texts` but equals one, with that text."""
     if not layout.item.is_loose_text:
         return {}
     known = layout.item.cast(db, ident("known", "text"))
     return db.mapping(
-        db.sql("source.spellings", rows=layout.rows(db), texts=db.stage(text=texts), known=known)
+        db.sql("source.spellings", rows=layout.rows(db), texts=db.stage(text=sorted(set(texts))), known=known)
     )
 
 
@@ -84,7 +84,8 @@ def tidied_utility(db: Backend, items: Items, secrets: PatternSet, fold: bool) -
             other for other in groups[tidy(items.texts[code])] if not _priced_apart(items, code, other)
         ]:
             chosen[[code, *group]] = min(group, key=lambda member: member not in named)
-    changes = {items.texts[code]: items.texts[to] for code, to in enumerate(chosen.tolist()) if code != to}
+    merged = np.flatnonzero(chosen != np.arange(len(chosen))).tolist()
+    changes = {items.texts[code]: items.texts[chosen[code]] for code in merged}
     if not named or not (changes or any(key.is_free_text for key in layout.keys)):
         return secrets.utility
     if changes:

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from decimal import Decimal, localcontext
 from fractions import Fraction
-from operator import attrgetter
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ppum_sql.backends import Backend
+from ppum_sql.backends.base import Row
 from ppum_sql.backends.text import Sql, fill, joined, trusted
 from ppum_sql.errors import PpumError, option, some
 from ppum_sql.model.findings import Findings
@@ -27,29 +29,19 @@ from ppum_sql.source.misreadings import check_profits, require_single_items
 from ppum_sql.source.positions import require_order
 
 _ONE = trusted(1)
+_ALL_ROWS = itemgetter(4)  # of a row of `source.survey`
+_VALUE, _TEXT = itemgetter(0), itemgetter(1)  # of an item's fields in `_Found`
 
 
-class _Joined(NamedTuple):
-    """A row of `source.survey`. Either table may lack the item."""
+class _Found(NamedTuple):
+    """The items of either table, as a list for each field: an object for each of a million items costs seconds."""
 
-    sold: Any
-    sold_text: str | None
-    offered: Any
-    offered_text: str | None
-    all_rows: int | None
-    rows: int | None
-    qty: int | None
-    least: str | None
-    greatest: str | None
-
-
-class _Item(NamedTuple):
-    value: Any
-    text: str
-    rows: int  # that count
-    qty: int
-    least: str | None  # of its listed profits
-    greatest: str | None
+    values: list[Any]
+    texts: list[str]
+    rows: list[int]  # that count
+    qtys: list[int]
+    least: list[str | None]  # of its listed profits
+    greatest: list[str | None]
 
 
 class _Digits(NamedTuple):
@@ -84,29 +76,37 @@ def _query(db: Backend, layout: Layout) -> Sql:
         prices=prices,
         sold_key=sold_key,
         priced_key=priced_key,
+        order=trusted("ORDER BY 1" if item.family is Family.INTEGER else ""),  # Python then sorts little
     )
 
 
-def _in_key_order(layout: Layout, found: list[_Joined]) -> list[_Item]:
+def _in_key_order(layout: Layout, joined_rows: list[Row]) -> _Found:
+    """From the rows of `source.survey`, in which either table may lack the item."""
     family = layout.item.family
-    by_text: dict[str, _Item] = {}
-    for row in found:
-        is_sold, least = row.sold_text is not None, row.least
-        value, text = (row.sold, row.sold_text) if is_sold else (row.offered, row.offered_text)
-        if text is None or (text in by_text and not is_sold):
-            continue
-        # The table's collation may join spellings that the profits table keeps apart.
-        if (twin := by_text.get(text)) and twin.rows and twin.least != row.greatest:
-            least = twin.least
-        value = text if family is Family.TEXT else value
-        by_text[text] = _Item(value, text, row.rows or 0, int(row.qty or 0), least, row.greatest)
-    items = [by_text[text] for text in sorted(by_text)]
-    if family in (Family.TEXT, Family.OTHER):
-        return items
-    # An item that only the profits table lists may be of another type. It sorts last.
-    native = {type(item.value) for item in items if item.rows}
-    ordered = sorted((item for item in items if type(item.value) in native), key=attrgetter("value"))
-    return ordered + [item for item in items if type(item.value) not in native]
+    is_text = family is Family.TEXT
+    by_text: dict[str, Row] = {}
+    for sold, sold_text, offered, offered_text, _, rows, qty, least, greatest in joined_rows:
+        value, text = (offered, offered_text) if sold_text is None else (sold, sold_text)
+        if text in by_text:
+            if sold_text is None:
+                continue
+            # The table's collation may join spellings that the profits table keeps apart.
+            _, _, twin_rows, _, twin_least, _ = by_text[text]
+            least = twin_least if twin_rows and twin_least != greatest else least
+        if text is not None:
+            by_text[text] = text if is_text else value, text, rows or 0, int(qty or 0), least, greatest
+    items = list(by_text.values())
+    if is_text or family is Family.OTHER:
+        items.sort(key=_TEXT)
+    else:
+        # An item that only the profits table lists may be of another type. It sorts last.
+        native = {type(value) for value, _, rows, _, _, _ in items if rows}
+        foreign = sorted((item for item in items if type(_VALUE(item)) not in native), key=_TEXT)
+        items = [item for item in items if type(_VALUE(item)) in native] if foreign else items
+        if native != {int}:  # equal values may have different texts
+            items.sort(key=_TEXT)
+        items = sorted(items, key=_VALUE) + foreign
+    return _Found._make(list(map(itemgetter(field), items)) for field in range(len(_Found._fields)))
 
 
 def _report(findings: Findings, code: str, problem: str, items: list[str], remedy: str) -> None:
@@ -114,30 +114,34 @@ def _report(findings: Findings, code: str, problem: str, items: list[str], remed
         findings.add("error", code, f"{problem}: {some([repr(item) for item in items])}.", remedy, len(items))
 
 
-def _listed_profits(
-    items: Items, rows: list[_Item], given: Mapping[str, str], findings: Findings
-) -> list[Any]:
+def _with_given(items: Items, listed: list[str | None], given: Mapping[str, str]) -> list[str | None]:
+    """Each item's profit as text. Nearly all that are given are spelled as the table spells them."""
+    profits = list(listed)
+    for item in sorted(given.keys() - items.texts):
+        if (code := items.code(item)) is not None:
+            profits[code] = given[item]
+    return list(map(given.get, items.texts, profits))
+
+
+def _listed_profits(items: Items, found: _Found, given: Mapping[str, str], findings: Findings) -> list[Any]:
     """Each item's profit as a Decimal, or None."""
     layout = items.layout
     if layout.kind.measure is Measure.SUPPORT:
-        return [Decimal(1)] * len(rows)
+        return [Decimal(1)] * len(found.texts)
     if layout.profit:
-        return [None] * len(rows)
-    texts = [row.least for row in rows]
-    check_profits(items, texts, findings)
-    for item, profit in given.items():
-        if (code := items.code(item)) is not None:
-            texts[code] = profit
+        return [None] * len(found.texts)
+    check_profits(items, found.least, findings)
+    texts = _with_given(items, found.least, given) if given else found.least
     numbers: dict[str | None, Decimal] = {
-        text: Decimal(text) for text in {*texts, *(row.greatest for row in rows)} if text is not None
+        text: Decimal(text) for text in {*texts, *found.greatest} if text is not None
     }
-    twice = [
-        row.text for row in rows if row.least != row.greatest and numbers[row.least] != numbers[row.greatest]
-    ]
+    ranges = zip(found.texts, found.least, found.greatest, strict=True)
+    twice = [item for item, low, high in ranges if low != high and numbers[low] != numbers[high]]
     remedy = "Keep one row per item in the profits table."
     _report(findings, "conflicting_profits", "Items are listed with different profits", twice, remedy)
     if unusable := {text for text, number in numbers.items() if not number.is_finite()}:
-        odd = [row.text for row in rows if row.rows and row.greatest in unusable]
+        entries = zip(found.texts, found.rows, found.greatest, strict=True)
+        odd = [item for item, rows, profit in entries if rows and profit in unusable]
         _report(findings, "not_finite", "Items have a profit that is NaN or infinite", odd, "Correct them.")
         numbers |= dict.fromkeys(unusable, Decimal(0))
     return [numbers.get(text, layout.default_profit) for text in texts]
@@ -176,12 +180,13 @@ def _scales(
         largest = max([abs(Fraction(default)), *(Fraction(row.largest_profit or 0) for row in digits)])
         magnitude = Fraction(math.fsum(row.magnitude for row in digits))
     else:
-        sold = [(profit, amount) for profit, amount in zip(profits, qtys, strict=True) if amount and profit]
-        distinct = {profit for profit, _ in sold}
+        pairs = Counter(zip(profits, qtys, strict=True))
+        sold = [(profit, amount, n) for (profit, amount), n in pairs.items() if amount and profit]
+        distinct = {profit for profit, _, _ in sold}
         with localcontext(WIDE):
             places = max((places_of(profit) for profit in distinct if profit % 1), default=0)
             largest = Fraction(max(map(abs, distinct), default=0))
-            magnitude = Fraction(sum(abs(profit) * Decimal(amount) for profit, amount in sold))
+            magnitude = Fraction(sum(abs(profit) * Decimal(amount) * n for profit, amount, n in sold))
     qty_places = max((row.qty_places for row in digits), default=0)
     return fitted(
         Scale(qty_places, Fraction(max(qtys, default=0)), bool(qty and qty.is_float)),
@@ -196,21 +201,22 @@ def survey(db: Backend, layout: Layout, findings: Findings, given: Mapping[str, 
     `given` maps items to profits, both as text, for a layout without a profits table.
     """
     errors = len(findings.errors)
-    found = list(map(_Joined._make, db.all(_query(db, layout))))
-    rows = _in_key_order(layout, found)
-    counts, zeros = np.array([row.rows for row in rows], np.int64), np.zeros(len(rows), np.int64)
+    joined_rows = db.all(_query(db, layout))
+    found = _in_key_order(layout, joined_rows)
+    counts = np.array(found.rows, np.int64)
+    zeros = np.zeros_like(counts)
     items = Items(
         layout=layout,
-        values=[row.value for row in rows],
-        texts=[row.text for row in rows],
+        values=found.values,
+        texts=found.texts,
         rows=counts,
         utility=zeros,
         profit=zeros,
-        listed=[None] * len(rows),
+        listed=[None] * len(counts),
         step=zeros + 1,
         qty_scale=Scale(),
         profit_scale=Scale(),
-        table_rows=sum(row.all_rows or 0 for row in found),
+        table_rows=sum(filter(None, map(_ALL_ROWS, joined_rows))),
     )
     if ignored := items.table_rows - int(counts.sum()):
         message = f"{ignored:,} rows have a NULL key or a quantity that is zero, negative or NULL."
@@ -227,9 +233,9 @@ def survey(db: Backend, layout: Layout, findings: Findings, given: Mapping[str, 
     if len(findings.errors) > errors:
         return items
 
-    profits = _listed_profits(items, rows, given or {}, findings)
+    profits = _listed_profits(items, found, given or {}, findings)
     qty = layout.weight
-    qtys: list[float] = [row.qty for row in rows]
+    qtys: list[float] = list(found.qtys)
     plain = layout.profit is None and (qty is None or qty.family is Family.INTEGER)
     digits = [] if plain else _digits(db, items, findings)
     for row in digits:
@@ -255,7 +261,7 @@ def survey(db: Backend, layout: Layout, findings: Findings, given: Mapping[str, 
     # An item that is never sold has no say in the scale, so its profit need not fit it.
     sold = [profit if amount else None for profit, amount in zip(profits, qtys, strict=True)]
     scaled = {profit: profit_scale.integer(profit) for profit in set(sold) if profit is not None}
-    step = np.full(len(rows), 10**qty_scale.places, np.int64)
+    step = np.full(len(counts), 10**qty_scale.places, np.int64)
     for row in digits:
         if row.qty_places:  # an edited quantity has no finer steps than the item's others
             step[row.code] = max(step[row.code] // (10**row.qty_places if row.parts == 10 else row.parts), 1)

@@ -15,7 +15,7 @@ FROM (
            sum({qty}) FILTER (WHERE counted) AS qty
     FROM ({rows}) AS r GROUP BY item
 ) AS s
-FULL JOIN ({prices}) AS p ON {sold_key} = {priced_key};
+FULL JOIN ({prices}) AS p ON {sold_key} = {priced_key} {order};
 
 -- name: prices
 SELECT item, min({item_text} COLLATE "C") AS item_text,
