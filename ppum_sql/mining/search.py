@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from ppum_sql.mining.explosion import richest_basket, surely_high
 from ppum_sql.mining.meter import Meter
 from ppum_sql.model.arrays import Baskets, Bools, Int64s, PatternSet
 from ppum_sql.model.kind import Kind, Measure, Shape
@@ -14,14 +16,28 @@ from ppum_sql.model.search import Search
 
 Prepared = Callable[[Meter], PatternSet]
 """Baskets laid out for searching. It answers the query of any meter, in any order."""
+Prepare = Callable[[Baskets, Int64s, int], Prepared]
 
 
 class Algorithm(NamedTuple):
     """`prepare(baskets, order, n_roots)` serves the patterns whose first item is one of `order[:n_roots]`."""
 
-    prepare: Callable[[Baskets, Int64s, int], Prepared]
+    prepare: Prepare
     bytes_per_row: int  # about the most that reading and searching hold at once
     follows_order: bool  # a pattern grows only by later items of `order`, so its first is the earliest there
+
+
+def _guarded(prepare: Prepare, baskets: Baskets, order: Int64s, n_roots: int) -> Prepared:
+    """Refuse at once what one basket proves to be over budget. The search would take the whole budget to tell."""
+    answer = prepare(baskets, order, n_roots)
+    if n_roots < len(order) or not len(richest := richest_basket(baskets)):
+        return answer
+
+    def guarded(meter: Meter) -> PatternSet:
+        meter.charge(0, surely_high(richest, meter.query))
+        return answer(meter)
+
+    return guarded
 
 
 def algorithm_for(kind: Kind) -> Algorithm:
@@ -29,10 +45,11 @@ def algorithm_for(kind: Kind) -> Algorithm:
     if kind.shape is Shape.SET and kind.measure is Measure.UTILITY:
         from ppum_sql.mining.itemsets import search as itemsets
 
-        return Algorithm(itemsets.prepare, 28, follows_order=True)
+        return Algorithm(partial(_guarded, itemsets.prepare), 28, follows_order=True)
     from ppum_sql.mining.sequences import search as sequences
 
-    return Algorithm(sequences.prepare, 68 if kind.measure is Measure.UTILITY else 44, follows_order=False)
+    size = 68 if kind.measure is Measure.UTILITY else 44
+    return Algorithm(partial(_guarded, sequences.prepare), size, follows_order=False)
 
 
 def search_order(item_rows: Int64s) -> Int64s:

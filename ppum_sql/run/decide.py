@@ -92,7 +92,7 @@ def _high_and_secrets(
     search = _search(job)
     with stage("Mining the patterns to keep"):
         if isinstance(job.secrets, PatternSet):
-            high, search = longest_that_fits(miner, search)
+            high, search = longest_that_fits(miner, search, int(job.secrets.lengths.max(initial=2)))
             return search, high.ranked(), job.secrets
         high = miner(search).ranked()  # an automatic limit must not narrow what is secret
         spared = PatternSet.join([job.protect, known_patterns(db, job.items, job.reveal)])

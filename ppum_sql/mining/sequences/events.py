@@ -34,10 +34,11 @@ class Singles(NamedTuple):
 
 
 @kernel
-def link(baskets: Baskets, events: Events, singles: Singles) -> bool:
+def link(baskets: Baskets, events: Events, singles: Singles, max_length: int) -> bool:
     """Fill the links and the singles. Returns whether any sequence holds an item twice.
 
-    The bound is safe because a pattern is worth at most the positive utilities of each sequence that holds it.
+    The bound is safe because a pattern is worth at most the positive utilities of each sequence that holds it,
+    and at most `max_length` times the greatest.
     """
     n_rows, valued, repeats = len(baskets.items), len(baskets.utilities) > 0, False
     latest = np.full(baskets.n_items, -1, np.int64)
@@ -50,13 +51,16 @@ def link(baskets: Baskets, events: Events, singles: Singles) -> bool:
         filled[item] = singles.starts[item]
     for sequence in range(len(baskets.offsets) - 1):
         start, end = baskets.offsets[sequence], baskets.offsets[sequence + 1]
-        element_end, worth = end, 0 if valued else 1
+        element_end, worth, greatest = end, 0 if valued else 1, 1
         for row in range(end - 1, start - 1, -1):
             if row + 1 < end and baskets.elements[row] != baskets.elements[row + 1]:
                 element_end = row + 1
             events.element_end[row] = element_end
             if valued:
                 worth += max(baskets.utilities[row], 0)
+                greatest = max(greatest, baskets.utilities[row])
+        if worth // greatest >= max_length:
+            worth = max_length * greatest
         for row in range(start, end):
             item = events.items[row]
             before, value = latest[item], baskets.utilities[row] if valued else 1
@@ -79,9 +83,9 @@ def link(baskets: Baskets, events: Events, singles: Singles) -> bool:
     return repeats
 
 
-def index_events(baskets: Baskets) -> tuple[Events, Singles, bool]:
+def index_events(baskets: Baskets, max_length: int) -> tuple[Events, Singles, bool]:
     """The linked rows, the single items' figures, and whether any sequence holds an item twice."""
     offsets, items = baskets.offsets.astype(np.uint32), baskets.items.view(np.uint32)
     events = Events(offsets, items, baskets.utilities, *np.empty((5, len(items)), np.uint32))
     singles = Singles(np.zeros(baskets.n_items + 1, np.int64), *np.zeros((3, baskets.n_items), np.int64))
-    return events, singles, link(baskets, events, singles)
+    return events, singles, link(baskets, events, singles, max_length)

@@ -200,11 +200,11 @@ def _search(baskets: Baskets, roots: Int64s, meter: Meter) -> PatternSet:
     by_support = query.kind.measure is Measure.SUPPORT
     if by_support:
         baskets = baskets._replace(utilities=np.empty(0, np.int64))
-    ((events, singles, repeats),) = run_workers(lambda *_: index_events(baskets))
     longest = int(np.diff(baskets.offsets).max())
+    lengths = min(query.min_length, longest + 1), min(query.max_length or longest, longest)
+    ((events, singles, repeats),) = run_workers(lambda *_: index_events(baskets, lengths[1]))
     wide = bool((events.element_end[1:] == events.element_end[:-1]).any())
     max_entries = max(_SPARE_ENTRIES, query.budget.memory // _MEMORY_PER_ENTRY) + _ENTRIES_PER_ROW * n_rows
-    lengths = min(query.min_length, longest + 1), min(query.max_length or longest, longest)
 
     def new_scratch() -> SupportScratch | UtilityScratch:
         if by_support:
