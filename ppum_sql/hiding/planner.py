@@ -54,7 +54,8 @@ class Planner(Solving):
                 break
             if np.array_equal(best.sensitive_after, after):
                 break
-        if self.tuning.cover and (best.units != goal.start).any():  # the strategy saw only some of the edits
+        is_partial = self.tuning.cover or self.is_large  # the strategy saw only some of the edits or lines
+        if is_partial and (best.units != goal.start).any():
             return replace(best, lower_bound=self._bound(best.ceilings))
         return best
 

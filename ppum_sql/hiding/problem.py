@@ -1,6 +1,6 @@
 """The fixed-ceiling problem that every strategy solves, and how its answers are compared."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from ppum_sql.model.arrays import Bools, Int64s, Lines, PatternSet
@@ -45,6 +45,7 @@ class Solver(NamedTuple):
     """What the planner needs for one family of patterns."""
 
     solve: Callable[[Problem, Tuning], Solution]  # meets every ceiling, or comes as near as fixed lines allow
-    bound: Callable[[Problem], int]  # `Solution.lower_bound` alone, for ceilings that some plan meets
+    # `Solution.lower_bound` alone, for ceilings that some plan meets. It holds one of any parts' baskets at a time.
+    bound: Callable[[Problem, Sequence[Int64s]], int]
     utilities: Callable[[Measure, Lines, PatternSet], Int64s]  # each pattern's figure within the lines
     containments: Callable[[PatternSet, PatternSet], Int64s]  # rows (i, j): second[j] contains first[i]

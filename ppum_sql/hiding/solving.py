@@ -93,6 +93,7 @@ class Solving:
         self.signed = bool(
             (lines.unit_utility < 0).any() or (goal.start > lines.units).any()
         )  # figures can rise
+        self.is_large = len(lines.items) > _MOST_LINES
         self.sensitive = goal.sensitive
         self.others = goal.high.take(~goal.high.among(goal.sensitive))
         self.rivals = self.others  # the known non-secrets, as in the latest plan's release
@@ -155,8 +156,8 @@ class Solving:
 
     def _bound(self, ceilings: Int64s) -> int:
         """How many others every plan loses."""
-        is_large = len(self.lines.items) > _MOST_LINES
-        return 0 if is_large else self.solver.bound(self._problem(self.goal.start, ceilings))
+        parts = _parts(self.lines) if self.is_large else []
+        return self.solver.bound(self._problem(self.goal.start, ceilings), parts)
 
     def _after(self, patterns: PatternSet, units: Int64s) -> PatternSet:
         """The patterns with their utility over the whole table once the lines have these units."""
@@ -209,7 +210,7 @@ class Solving:
         goal, problem = self.goal, self._problem(self.start, ceilings)
         if (problem.sensitive.utility <= ceilings).all():
             return Solution(self.start, 0)
-        if len(self.lines.items) > _MOST_LINES and len(self.lines.offsets) > 2:
+        if self.is_large and len(self.lines.offsets) > 2:
             return Solution(self._thinned(self._solve_in_parts(problem, tuning)), 0)
         if tuning.cover:
             for units in self._unmarked(problem, tuning):

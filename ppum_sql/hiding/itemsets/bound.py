@@ -10,17 +10,18 @@ Itemsets with an item that has a negative line are left out, since an edit can r
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from ppum_sql.hiding.itemsets import tuning as tuned
 from ppum_sql.hiding.itemsets.batch import MAX_VICTIMS
-from ppum_sql.hiding.itemsets.case import Case
+from ppum_sql.hiding.itemsets.case import Case, Parts
 from ppum_sql.hiding.itemsets.relaxation import ROUNDING, relaxed_bound
-from ppum_sql.hiding.itemsets.tree import Marked, Occurrences, occurrences
+from ppum_sql.hiding.itemsets.tree import Marked, Occurrences, Tree, in_blocks
 from ppum_sql.kernels import bare_kernel
-from ppum_sql.model.arrays import MAX_TOTAL, Bools, Floats, Int64s, gather, offsets_of
+from ppum_sql.model.arrays import MAX_TOTAL, Bools, Floats, Int64s, gather
 
 
 class Capacities(NamedTuple):
@@ -31,6 +32,14 @@ class Capacities(NamedTuple):
     shared: Int64s  # a bit for each of the sensitive items that it has
     capacity: Int64s  # below `excess`
     length: int
+
+
+class _Study(NamedTuple):
+    """A secret, and the itemsets whose capacities for it are worked out. Any choice of them gives a bound."""
+
+    secret: int
+    itemsets: Int64s  # indexes among those at risk
+    tree: Tree
 
 
 @bare_kernel
@@ -49,27 +58,66 @@ def _add_shelter(found: Occurrences, whole: Floats, room: Floats, rates: Floats,
                 shelter[itemset, column] += min(kept, rates[column] * utility)
 
 
-def _capacities(case: Case, secret: int, eligible: Bools) -> Capacities:
-    """Capacities by duality: at any rate, charges <= S's utility - shelter + rate * the itemset's slack."""
-    purchases, risked = case.purchases, case.risked
-    baskets, grid = case.secrets.baskets(secret), case.secrets.grid(secret)
-    items, rates = case.problem.sensitive.items_of(secret), np.array(tuned.RATES)
+def _rarest(case: Case, secret: int, eligible: Bools, allowance: int) -> _Study:
+    """A study of as many of the itemsets that share an item with the secret as the allowance covers."""
+    near = np.flatnonzero(eligible & case.risked.having(case.problem.sensitive.items_of(secret)))
+    near = near[np.argsort(case.support[near], kind="stable")]
+    near = near[np.cumsum(np.minimum(case.support[near], case.secrets.support[secret])) <= allowance]
+    return _Study(secret, near, Tree.of(case.risked.take(near), case.purchases.n_items))
+
+
+def _studies(parts: Parts, secrets: Int64s, eligible: Bools) -> Iterator[_Study]:
+    """The secrets that the allowance covers. The first has one of its own, so that some secret always counts."""
+    case, size, left = parts.first, len(parts.first.purchases.full), tuned.BOUND_OCCURRENCES
+    if not parts.rest:
+        left = max(left, min(int(case.n_others.sum()), tuned.BOUND_PER_PURCHASE * size))
+    overhead = tuned.BOUND_PER_OTHER * case.risked.size + tuned.BOUND_PER_SECRET
+    everything = np.arange(case.risked.size)
+    for secret in secrets.tolist():
+        cost = int(case.n_others[case.secrets.baskets(secret)].sum()) + overhead
+        if cost <= 2 * left:
+            left -= cost
+            yield _Study(secret, everything, case.risked_tree)
+        elif secret == secrets[0]:
+            yield _rarest(case, secret, eligible, max(left, tuned.BOUND_FIRST_PER_PURCHASE * size))
+
+
+def _shelter(case: Case, study: _Study) -> Floats:
+    """What `_add_shelter` gives in the case's baskets, of shape (itemsets, rates)."""
+    purchases, grid, rates = case.purchases, case.secrets.grid(study.secret), np.array(tuned.RATES)
     whole = purchases.full[grid].sum(axis=1).astype(np.float64)
     room = whole - purchases.floor[grid].sum(axis=1)
-    shelter = np.zeros((risked.size, len(rates)))
-    bit = np.zeros(purchases.n_items, np.uint32)
-    bit[items] = 1 << np.arange(len(items))
-    sizes = np.minimum(case.n_others[baskets], risked.size) + np.diff(purchases.offsets)[baskets]
-    starts = np.flatnonzero(np.diff(offsets_of(sizes)[:-1] // tuned.BOUND_BLOCK, prepend=-1))
-    for block in np.split(np.arange(len(baskets)), starts[1:]):
-        offsets, rows = gather(purchases.offsets, baskets[block])
-        marked = Marked(offsets, purchases.items[rows], purchases.full[rows], bit[purchases.items[rows]])
-        found = occurrences(case.risked_tree, marked)
+    offsets, rows = gather(purchases.offsets, case.secrets.baskets(study.secret))
+    items = purchases.items[rows]
+    is_own = np.isin(items, case.problem.sensitive.items_of(study.secret), kind="table")
+    marked = Marked(offsets, items, purchases.full[rows], is_own.astype(np.uint32))
+    shelter = np.zeros((len(study.itemsets), len(rates)))
+    for block, found in in_blocks(study.tree, marked, tuned.BOUND_BLOCK):
         _add_shelter(found, whole[block], room[block], rates, shelter)
-    near = np.flatnonzero(eligible & (shelter[:, -1] > 0))
-    by_rate = whole.sum() * (1 + ROUNDING) - shelter[near] + np.outer(case.slack[near], rates)
-    capacity, excess = by_rate.min(axis=1), int(case.excess[secret])
+    return shelter
+
+
+def _sheltered(parts: Parts, studies: list[_Study]) -> Iterator[Floats]:
+    """Each study's shelter in all parts. A part is built once, and a whole case holds one shelter at a time."""
+    if not parts.rest:
+        return (_shelter(parts.first, study) for study in studies)
+    sums = [np.zeros((len(study.itemsets), len(tuned.RATES))) for study in studies]
+    for case in parts.cases() if studies else ():
+        for total, study in zip(sums, studies, strict=True):
+            total += _shelter(case, study)
+    return iter(sums)
+
+
+def _capacities(case: Case, study: _Study, shelter: Floats, eligible: Bools) -> Capacities:
+    """Capacities by duality: at any rate, charges <= S's utility - shelter + rate * the itemset's slack."""
+    secrets, risked, secret = case.problem.sensitive, case.risked, study.secret
+    is_near = eligible[study.itemsets] & (shelter[:, -1] > 0)
+    near, whole = study.itemsets[is_near], float(secrets.utility[secret])
+    by_rate = whole * (1 + ROUNDING) - shelter[is_near] + np.outer(case.slack[near], tuned.RATES)
+    capacity, excess, items = by_rate.min(axis=1), int(case.excess[secret]), secrets.items_of(secret)
     tight = capacity < excess * (1 - ROUNDING)
+    bit = np.zeros(case.purchases.n_items, np.uint32)
+    bit[items] = 1 << np.arange(len(items))
     shared = np.bitwise_or.reduceat(bit[risked.items], risked.offsets[:-1])[near[tight]].astype(np.int64)
     return Capacities(excess, near[tight], shared, capacity[tight].astype(np.int64), len(items))
 
@@ -113,25 +161,19 @@ def _fewest_overloaded(limits: Capacities, free: Bools, comparisons: int) -> int
     return int(counts.min(initial=reached))
 
 
-def lower_bound(case: Case) -> tuple[int, Bools]:
-    """The bound, and which of the itemsets at risk are lost in every plan."""
-    problem = case.problem
-    negative = problem.lines.items[problem.lines.unit_utility < 0]
+def lower_bound(parts: Parts) -> tuple[int, Bools]:
+    """The bound, and which of the first part's itemsets at risk are lost in every plan."""
+    case, problem = parts.first, parts.first.problem
+    negative = parts.lines.items[parts.lines.unit_utility < 0]
     eligible = ~case.risked.having(negative)
     doomed = eligible & (case.slack < 0)
     usable = ~problem.sensitive.having(negative) & (problem.sensitive.lengths <= MAX_VICTIMS)
     usable &= (case.excess > 0) & (case.excess < MAX_TOTAL // MAX_VICTIMS)
     secrets = np.flatnonzero(usable)[np.argsort(-case.excess[usable], kind="stable")]
 
-    linear = min(int(case.n_others.sum()), tuned.BOUND_PER_PURCHASE * len(case.purchases.full))
-    studied, allowance = [], max(tuned.BOUND_OCCURRENCES, linear)
-    overhead = tuned.BOUND_PER_OTHER * case.risked.size + tuned.BOUND_PER_SECRET
-    for secret in secrets:
-        cost = int(case.n_others[case.secrets.baskets(secret)].sum()) + overhead
-        if cost > 2 * allowance:
-            continue
-        allowance -= cost
-        limits = _capacities(case, secret, eligible & ~doomed)
+    studies, studied = list(_studies(parts, secrets, eligible & ~doomed)), []
+    for study, shelter in zip(studies, _sheltered(parts, studies), strict=True):
+        limits = _capacities(case, study, shelter, eligible & ~doomed)
         doomed[limits.itemsets[limits.shared == 2**limits.length - 1]] = True
         studied.append(limits)
 
@@ -142,4 +184,4 @@ def lower_bound(case: Case) -> tuple[int, Bools]:
         bound += fewest
         if fewest:
             free[limits.itemsets] = False
-    return max(bound, certain + relaxed_bound(case, ~doomed, bound - certain)), doomed
+    return max(bound, certain + relaxed_bound(parts, ~doomed, bound - certain)), doomed

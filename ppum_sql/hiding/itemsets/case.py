@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,7 +12,7 @@ from ppum_sql.hiding.itemsets.purchases import Purchases
 from ppum_sql.hiding.itemsets.tree import Marked, Totals, Tree, losses, occurrences, totals
 from ppum_sql.hiding.problem import Problem, Score
 from ppum_sql.kernels import kernel
-from ppum_sql.model.arrays import Bools, Int32s, Int64s, PatternSet, grouped, owners
+from ppum_sql.model.arrays import Bools, Int32s, Int64s, Lines, PatternSet, grouped, owners
 
 
 @kernel
@@ -48,8 +50,9 @@ class Holders:
 class Case:
     """A problem over purchases. `ceilings` are the problem's, raised where fixed rows put them out of reach."""
 
-    def __init__(self, problem: Problem) -> None:
-        self.problem = problem
+    def __init__(self, problem: Problem, reach: int = 1) -> None:
+        """A plan is taken to cost an itemset at most `reach` times what it has in these lines."""
+        self.problem, self._reach = problem, reach
         self.purchases = purchases = Purchases.of(problem.lines)
         self.secrets = Holders(purchases, problem.sensitive)
         self.signed = bool((purchases.spare.unit_utility < 0).any())
@@ -89,7 +92,7 @@ class Case:
         """The other itemsets that a plan can leave below the threshold."""
         others, threshold = self.problem.others, self.problem.threshold
         touched = others.having(self.purchases.items[self.is_victim | self.signed])
-        return np.flatnonzero(others.utility - self._exposure.utility * touched < threshold)
+        return np.flatnonzero((others.utility - threshold) // self._reach < self._exposure.utility * touched)
 
     @cached_property
     def risked(self) -> PatternSet:
@@ -103,6 +106,11 @@ class Case:
     def slack(self) -> Int64s:
         """How much each itemset at risk can lose and stay high."""
         return self.risked.utility - self.problem.threshold
+
+    @property
+    def support(self) -> Int64s:
+        """How many baskets with a victim hold each itemset at risk."""
+        return self._exposure.support[self.at_risk]
 
     @property
     def protected(self) -> Bools:
@@ -127,3 +135,22 @@ class Case:
         """The score of a plan that is given line by line."""
         removed = np.abs((self.problem.lines.units - units) * self.problem.lines.unit_utility).sum()
         return self.score(self.purchases.utility(units))._replace(removed=int(removed))
+
+
+class Parts(NamedTuple):
+    """A problem's baskets, as cases that are held one at a time. All have the whole table's figures."""
+
+    first: Case  # its itemsets at risk serve for all
+    lines: Lines  # of all parts
+    rest: Sequence[Int64s] = ()  # the baskets of each further part
+
+    @classmethod
+    def of(cls, problem: Problem, parts: Sequence[Int64s]) -> Parts:
+        """The parts must be alike. Without any, the whole is one."""
+        own = problem._replace(lines=problem.lines.take(parts[0])[0]) if parts else problem
+        return cls(Case(own, max(2 * len(parts), 1)), problem.lines, parts[1:])
+
+    def cases(self) -> Iterator[Case]:
+        yield self.first
+        for baskets in self.rest:
+            yield Case(self.first.problem._replace(lines=self.lines.take(baskets)[0]))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ppum_sql.hiding.itemsets import tuning as tuned
 from ppum_sql.hiding.itemsets.bound import lower_bound
-from ppum_sql.hiding.itemsets.case import Case
+from ppum_sql.hiding.itemsets.case import Case, Parts
 from ppum_sql.hiding.itemsets.classic import RULES, classic
 from ppum_sql.hiding.itemsets.optimize import optimize, thin
 from ppum_sql.hiding.itemsets.tree import containments, utilities
@@ -46,7 +46,7 @@ def solve(problem: Problem, tuning: Tuning) -> Solution:
         return Solution(problem.lines.units, 0)
     if (plan := _sampled(case, tuning)) is not None:
         return Solution(case.purchases.units(problem.lines, plan), 0)
-    bound, doomed = lower_bound(case)
+    bound, doomed = lower_bound(Parts(case, problem.lines))
     if tuning.strategy in RULES:
         plan, effort = classic(case, tuning.strategy), 0.0
     else:
@@ -63,4 +63,6 @@ def solve(problem: Problem, tuning: Tuning) -> Solution:
     return solution._replace(lower_bound=0) if missed else solution
 
 
-SOLVER = Solver(solve, lambda problem: lower_bound(Case(problem))[0], utilities, containments)
+SOLVER = Solver(
+    solve, lambda problem, parts: lower_bound(Parts.of(problem, parts))[0], utilities, containments
+)

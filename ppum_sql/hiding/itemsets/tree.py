@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -158,6 +160,16 @@ def occurrences(tree: Tree, marked: Marked) -> Occurrences:
     found = _room_for(offsets, offsets[-1])
     totals(tree, marked, into=found)
     return found
+
+
+def in_blocks(tree: Tree, marked: Marked, most: int) -> Iterator[tuple[slice, Occurrences]]:
+    """Runs of baskets with their occurrences: about `most` at a time."""
+    offsets = offsets_of(totals(tree, marked).counts)
+    starts = np.flatnonzero(np.diff(offsets[:-1] // most, prepend=-1))
+    for first, end in pairwise([*starts.tolist(), len(offsets) - 1]):
+        found = _room_for(offsets[first : end + 1] - offsets[first], offsets[end] - offsets[first])
+        totals(tree, marked._replace(offsets=marked.offsets[first : end + 1]), into=found)
+        yield slice(first, end), found
 
 
 def losses(tree: Tree, purchases: Purchases, utility: Int64s) -> Int64s:

@@ -9,6 +9,7 @@ from ppum_sql.hiding.sequences import tuning as tuned
 from ppum_sql.hiding.sequences.greedy import Editor
 from ppum_sql.hiding.sequences.tree import Tree, containments, occurrences, totals
 from ppum_sql.model.arrays import Bools, Int32s, Int64s, PatternSet, gather, owners
+from ppum_sql.model.kind import Measure
 
 
 def _largest_excesses(problem: Problem, editor: Editor) -> list[int]:
@@ -19,20 +20,28 @@ def _largest_excesses(problem: Problem, editor: Editor) -> list[int]:
     return [int(secret) for secret in order[editor.excess[order] > 0]]
 
 
+def sunk_with_secrets(problem: Problem, ceilings: Int64s) -> Bools:
+    """The others that end low whatever the lines hold: by support, a supersequence has at most a secret's."""
+    sunk = np.zeros(problem.others.size, np.bool_)
+    if problem.kind.measure is Measure.SUPPORT:
+        inner, outer = containments(problem.sensitive, problem.others).T
+        sunk[outer[ceilings[inner] < problem.threshold]] = True
+    return sunk
+
+
 def _doomed(problem: Problem, editor: Editor) -> Bools:
     """The others that end low under every plan that meets the ceilings.
 
-    Edits raise nothing unless a utility is negative. A supersequence has at most a secret's support. Its
+    Edits raise nothing unless a utility is negative. A supersequence's
     utility is at most the secret's plus that of its further items, provided that no line of the secret's is
     negative and that it holds those items no more often than the secret does.
     """
     table, secrets, others = editor.table, editor.secrets, problem.others
     ceilings, negative = secrets.utility - editor.excess, np.unique(table.items[table.unit_utility < 0])
     doomed: Bools = (others.utility < problem.threshold) & (len(negative) == 0)
-    inner, outer = containments(secrets, others).T
     if table.by_support:
-        doomed[outer[ceilings[inner] < problem.threshold]] = True
-        return doomed
+        return doomed | sunk_with_secrets(problem, ceilings)
+    inner, outer = containments(secrets, others).T
     for secret in _largest_excesses(problem, editor):
         own = secrets.items_of(secret)
         members = outer[inner == secret]

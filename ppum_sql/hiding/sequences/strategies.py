@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from ppum_sql.hiding.problem import Problem, Solution, Solver
-from ppum_sql.hiding.sequences.bound import lower_bound
+from ppum_sql.hiding.sequences.bound import lower_bound, sunk_with_secrets
 from ppum_sql.hiding.sequences.greedy import Editor
 from ppum_sql.hiding.sequences.matching import SortedLines
 from ppum_sql.hiding.sequences.optimize import optimize
 from ppum_sql.hiding.sequences.tree import containments, utilities
+from ppum_sql.model.arrays import Int64s
 from ppum_sql.model.tuning import Tuning
 from ppum_sql.progress import stage
 
@@ -33,7 +36,9 @@ def solve(problem: Problem, tuning: Tuning) -> Solution:
     return Solution(units, 0 if missed else bound)
 
 
-def bound(problem: Problem) -> int:
+def bound(problem: Problem, parts: Sequence[Int64s]) -> int:
+    if parts:
+        return int(sunk_with_secrets(problem, problem.ceilings).sum())
     table = SortedLines.of(problem.kind.measure, problem.lines)
     return lower_bound(problem, Editor(table, problem.sensitive, problem.ceilings))[0]
 
