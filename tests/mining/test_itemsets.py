@@ -115,7 +115,7 @@ def test_long_itemsets_that_branch():
 
 def test_a_very_long_basket_that_branches_is_refused():
     with pytest.raises(BudgetError, match="memory"):
-        search(baskets_of(one_basket([1] * 6000)), itemsets(5000))
+        search(baskets_of(one_basket([1] * 6000)), itemsets(5000, budget=Budget(patterns=10**60)))
 
 
 def test_the_pattern_budget_is_exact():
