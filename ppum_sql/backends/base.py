@@ -101,6 +101,10 @@ class Backend(ABC):
         """As `temp` where that is allowed; on a read-only connection, the query as a subquery."""
         return self.temp(query) if self.has_temp else fill("({query})", query=query)
 
+    def once(self, query: Sql) -> Sql:
+        """A query for the same rows, which are worked out only once if they can be `kept`."""
+        return self.sql("tables.select", columns=trusted("*"), table=self.kept(query))
+
     @contextmanager
     def transaction(self, access: Access) -> Iterator[None]:
         """All or nothing, with the connection left as it was found."""

@@ -6,7 +6,7 @@ import math
 import re
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any, ClassVar, TypeGuard
 
 import numpy as np
@@ -39,6 +39,7 @@ _SHARED_TYPES = r"smallint|integer|bigint|boolean|uuid|decimal\(\d+,\d+\)"
 _TYPES = {"bool": "BOOLEAN", "int32": "INTEGER", "int64": "BIGINT"}
 _ROWS_WORTH_A_WORKER = 200_000
 _BLOCK_BYTES = 160_000_000  # each block is a scan, and the server holds two at once
+_MOST_SCANS = 6  # beyond this, it is quicker to scan once and have the rows sorted into blocks
 _TYPICAL_KEY_BYTES = 16
 
 
@@ -229,32 +230,32 @@ class Postgres(Backend):
         senders = (
             self.sql(f"session.send_{dtype.name}", column=ident(name)) for name, dtype in numbers.items()
         )
-        packed, first = joined(senders, " || "), next(iter(columns))
+        first = next(iter(columns))
+        keys = Sql() if first in numbers else self.sql("session.send_key", column=ident(first))
+        block = partial(self.sql, query=query, packed=joined(senders, " || "), keys=keys, first=ident(first))
         # string_agg is not parallel before PostgreSQL 16, but the branches of a UNION ALL are.
         lanes = 2 if is_scan and rows > _ROWS_WORTH_A_WORKER else 1
-        width = record.itemsize + (0 if first in numbers else _TYPICAL_KEY_BYTES)
-        passes = math.ceil((rows + 1) * width / (lanes * _BLOCK_BYTES))
-        for turn in range(passes):
-            branches = (
-                self.sql(
-                    "session.block",
-                    query=query,
-                    packed=packed,
-                    keys=Sql() if first in numbers else self.sql("session.send_key", column=ident(first)),
-                    first=ident(first),
-                    hash=trusted("hashint8" if first in numbers else "hashtext"),
-                    parts=trusted(passes * lanes),
-                    part=trusted(turn * lanes + lane),
-                )
-                for lane in range(lanes)
-            )
-            text, values = joined(branches, " UNION ALL ").render()
+        size = _BLOCK_BYTES // (record.itemsize + (0 if first in numbers else _TYPICAL_KEY_BYTES))
+        parts = lanes * math.ceil((rows + 1) / (lanes * size))
+        part = partial(
+            block,
+            "session.block",
+            hash=trusted("hashint8" if first in numbers else "hashtext"),
+            parts=trusted(parts),
+        )
+        queries = (
+            joined((part(part=trusted(start + lane)) for lane in range(lanes)), " UNION ALL ")
+            for start in range(0, parts, lanes)
+        )
+        for statement in (
+            queries if parts <= _MOST_SCANS else [block("session.blocks", size=trusted(size // 8 + 1))]
+        ):
             with translated(), self.cursor() as cursor:
-                for data, *keys in cursor.stream(text, values, binary=True):
+                for data, *texts in cursor.stream(*statement.render(), binary=True):
                     if data:
-                        block = np.frombuffer(data, record)
-                        arrays: Arrays = {name: block[name].astype(dtype) for name, dtype in numbers.items()}
-                        yield arrays | {first: split(keys[0])} if keys else arrays
+                        found = np.frombuffer(data, record)
+                        arrays: Arrays = {name: found[name].astype(dtype) for name, dtype in numbers.items()}
+                        yield arrays | {first: split(texts[0])} if texts else arrays
 
     def batches(self, query: Sql) -> Generator[pa.RecordBatch]:
         text, values = self.sql("bulk.copy_out", query=query).render()

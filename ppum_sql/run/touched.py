@@ -19,7 +19,7 @@ from ppum_sql.run.groups import InSource, measure_groups, planned_members
 from ppum_sql.run.moving import Moving, prepare_moves
 from ppum_sql.run.periods import Divided, divide
 from ppum_sql.run.preflight import Job
-from ppum_sql.source.measure import measured, occurrences
+from ppum_sql.source.measure import occurrences, summed
 
 
 @dataclass(frozen=True)
@@ -56,13 +56,13 @@ def read_touched(db: Backend, job: Job, secrets: PatternSet) -> Touched:
         pending = pending_moves(db, items.layout, history)
         groups = job.group_secrets
         sought = groups.secrets.after(secrets)
-        holding = [occurrences(db, groups.items, items.layout, sought), history.pending, pending]
-        copy = working_copy(db, items, [*filter(None, holding)], history.frozen)
+        held = db.once(occurrences(db, groups.items, items.layout, sought))
+        copy = working_copy(db, items, [*filter(None, [held, history.pending, pending])], history.frozen)
         start, origins = replay(db, copy, history)
         if (voids := find_voids(db, copy, history)) and (job.options.cover or moves):
             copy = replace(copy, lines=voids.fixing(copy.lines, moves))  # no sale moves without its void
         moving = prepare_moves(db, job, copy, pending, origins)
-        secrets = measured(db, items, copy.layout(db), secrets)
+        secrets = summed(db, items.layout.kind, secrets, held)
         divided = divide(db, job, job.strata, copy, secrets) if job.strata else None
         listed, found = secrets.size, measure_groups(db, job, copy) if groups.stored else None
         if found:

@@ -61,14 +61,20 @@ def occurrences(db: Backend, items: Items, layout: Layout, patterns: PatternSet)
 
 def measured(db: Backend, items: Items, layout: Layout, patterns: PatternSet) -> PatternSet:
     """The same patterns, with their utility and support in the layout's table."""
-    utility, support = np.zeros((2, patterns.size), np.int64)
-    if patterns.size:
-        query = db.sql("measure.totals", occurrences=occurrences(db, items, layout, patterns))
-        for pattern, amount, baskets in db.all(query):
-            utility[pattern], support[pattern] = int(amount), baskets
-    return patterns._replace(
-        utility=support if layout.kind.measure is Measure.SUPPORT else utility, support=support
+    return (
+        summed(db, layout.kind, patterns, occurrences(db, items, layout, patterns))
+        if patterns.size
+        else patterns
     )
+
+
+def summed(db: Backend, kind: Kind, patterns: PatternSet, found: Sql) -> PatternSet:
+    """As `measured`, from the `occurrences` of these patterns and perhaps of further ones after them."""
+    utility, support = np.zeros((2, patterns.size), np.int64)
+    for pattern, amount, baskets in db.all(db.sql("measure.totals", occurrences=found)):
+        if pattern < patterns.size:
+            utility[pattern], support[pattern] = int(amount), baskets
+    return patterns._replace(utility=support if kind.measure is Measure.SUPPORT else utility, support=support)
 
 
 def statuses(names: list[str], patterns: PatternSet, threshold: int, places: int) -> list[Status]:

@@ -75,10 +75,15 @@ int8send(CAST({column} AS BIGINT))
 , string_agg(textsend(CAST({column} AS TEXT)), decode('00', 'hex'))
 
 -- name: block
--- One part of the rows, packed into one value: the driver then makes no Python object per row. Making several
--- blocks in one scan, by GROUP BY, has the planner sort the rows, which takes twice as long.
+-- One part of the rows, packed into one value: the driver then makes no Python object per row.
 SELECT string_agg({packed}, '') {keys} FROM ({query}) AS ppum_result
 WHERE {parts} = 1 OR abs({hash}({first}) % {parts}) = {part};
+
+-- name: blocks
+-- All the parts in one scan. The planner sorts the rows for it, which takes longer than a few scans.
+SELECT string_agg({packed}, '') {keys}
+FROM (SELECT *, row_number() OVER () / {size} AS ppum_block FROM ({query}) AS ppum_rows) AS ppum_result
+GROUP BY ppum_block;
 
 -- name: commit_mark
 -- Differs between two calls if any transaction has ended between them.

@@ -345,4 +345,6 @@ def test_many_blocks_give_the_same_patterns(db, key, monkeypatch):
         "postgres._ROWS_WORTH_A_WORKER": 7,
     }.items():
         monkeypatch.setattr(f"ppum_sql.backends.{name}", value)
-    assert mined(db, 300, Source("t", tid=list(keys))) == whole != {}
+    for scans in (2, 1000):
+        monkeypatch.setattr("ppum_sql.backends.postgres._MOST_SCANS", scans)
+        assert mined(db, 300, Source("t", tid=list(keys))) == whole != {}

@@ -62,9 +62,7 @@ def only_new(db: Backend, layout: Layout, runs: Iterable[Run]) -> Layout:
         frozen=handed_baskets(db, layout, runs),
         same_basket=joined(same, " AND "),
     )
-    return replace(
-        layout, substitute=None, selected=db.sql("tables.select", columns=trusted("*"), table=db.kept(query))
-    )
+    return replace(layout, substitute=None, selected=db.once(query))
 
 
 def first_left_with(db: Backend, run: Run, layout: Layout) -> Layout:
