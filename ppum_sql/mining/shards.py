@@ -158,11 +158,14 @@ class Dealt(Shards):
     def _jobs(self, works: Mapping[int, Callable[[Shard], Any]]) -> Iterator[Job]:
         """A thread assembles the next shard while this one is worked on."""
         loads = [partial(self._assembled, *self._shards[index]) for index in works]
-        with ThreadPoolExecutor(1) as thread:
+        thread = ThreadPoolExecutor(1)
+        try:
             coming = [thread.submit(load) for load in loads[:1]]
             for n, work in enumerate(works.values()):
                 coming += [thread.submit(load) for load in loads[n + 1 : n + 2]]
                 yield Job(work, coming.pop(0).result(), loads[n])
+        finally:  # this may run in the garbage collector, where joining a thread can deadlock
+            thread.shutdown(wait=False, cancel_futures=True)
 
 
 class OutOfReachError(Exception):

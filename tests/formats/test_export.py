@@ -13,7 +13,7 @@ import pytest
 
 import ppum_sql
 from ppum_sql import HidingError, PpumError, SequenceSource, Source
-from ppum_sql.backends import postgres
+from ppum_sql.backends import postgres_bytes
 from ppum_sql.formats.handover import Parquet
 from tests import paper
 
@@ -63,7 +63,7 @@ def test_every_format_holds_the_release_and_verifies(shop):
 
 
 def test_odd_items_stay_themselves_in_every_format(db, monkeypatch):
-    monkeypatch.setattr(postgres, "_COPY_BYTES", 40)
+    monkeypatch.setattr(postgres_bytes, "_COPY_BYTES", 40)
     items = ["007", "7", "milk, 2% 1l", "=1+1", "'=1+1", "'", " x ", "", 'a"b\r\nc', '"q"', "\\.", "@é\u2028"]
     rows = [(1, item, 5) for item in items] + [(2, "=1+1", -1), (None, "7", 1), (3, None, 1)]
     db.shop(rows, dict.fromkeys(items, Decimal("0.25")), profit="DECIMAL(5,2)")

@@ -98,8 +98,9 @@ def _without_header(rows: Rows, table: str) -> str:
     ):
         return "baskets"
     is_doubted = recurring and (is_uneven or not rows.is_placed)
+    is_doubted = is_doubted or (is_packed and is_few and wanders and len({*first}) == len(first))
     is_split = 2 * sum(len(row) > 1 for row in cells) >= len(cells)  # else it is refused as a table
-    if is_split and (is_doubted or (is_packed and is_uneven + wanders + is_few >= 2)):
+    if is_split and (is_doubted or (is_uneven and is_packed and (wanders or is_few))):
         raise _either(rows, table)
     return table
 
