@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from contextvars import Context
@@ -84,7 +84,7 @@ def _receive(client: Client, sent: deque[tuple[Job, Any]]) -> Any:
     )
 
 
-def _run(client: Client, window: int, jobs: Iterable[Job]) -> Iterator[Any]:
+def _run(client: Client, window: int, jobs: Iterable[Job]) -> Generator[Any]:
     sent: deque[tuple[Job, Any]] = deque()
     try:
         for job in jobs:

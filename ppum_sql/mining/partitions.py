@@ -169,6 +169,7 @@ def by_partition(shards: Shards, item_rows: Int64s, meter: Meter, run: Runner, a
     with stage("Mining partitions", len(slicer.order)) as progress:
         waiting = jobs(progress)
         for some in islice(waiting, bool(query.top_k)), waiting:
-            for steps, found in run(some):
-                results.add(steps, found)
+            with closing(run(some)) as done:
+                for steps, found in done:
+                    results.add(steps, found)
     return results.patterns()

@@ -6,7 +6,7 @@ import pickle
 import threading
 import weakref
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
@@ -35,13 +35,16 @@ class Job(NamedTuple):
     again: Callable[[], Any] | None  # makes large data anew, if a worker dies with it
 
 
-Runner = Callable[[Iterable[Job]], Iterator[Any]]
-"""Gives the jobs' results in order. It takes a job only when it has room for it."""
+Runner = Callable[[Iterable[Job]], Generator[Any]]
+"""Gives the jobs' results in order. It takes a job only when it has room for it.
+
+Close it and the jobs: the garbage collector could otherwise clean up in any thread, and under any lock.
+"""
 
 
-def here(jobs: Iterable[Job]) -> Iterator[Any]:
+def here(jobs: Iterable[Job]) -> Generator[Any]:
     """The `Runner` of this process."""
-    return map(lambda job: job.work(job.data), jobs)  # noqa: C417 (a loop would hold on to each job's data)
+    yield from map(lambda job: job.work(job.data), jobs)  # noqa: C417 (a loop would hold on to each job's data)
 
 
 class Shard(NamedTuple):
@@ -72,7 +75,7 @@ class Shards(ABC):
         self._sizes: dict[int, Size] = {}
 
     @abstractmethod
-    def _jobs(self, works: Mapping[int, Callable[[Shard], Any]]) -> Iterator[Job]: ...
+    def _jobs(self, works: Mapping[int, Callable[[Shard], Any]]) -> Generator[Job]: ...
 
     def _note(self, index: int, size: Size) -> None:
         self._sizes[index] = size
@@ -80,8 +83,12 @@ class Shards(ABC):
     def each(self, works: Mapping[int, Callable[[Shard], T]], run: Runner = here) -> Generator[T]:
         """The result of the work that is given for each of some shards, in that order."""
         jobs = self._jobs({index: partial(_sized, work) for index, work in works.items()})
-        with stage("Going through the shards", len(works)) as progress:
-            for index, (size, result) in zip(works, run(jobs), strict=True):
+        with (
+            stage("Going through the shards", len(works)) as progress,
+            closing(jobs),
+            closing(run(jobs)) as done,
+        ):
+            for index, (size, result) in zip(works, done, strict=True):
                 self._note(index, size)
                 progress.done += 1
                 yield result
@@ -155,7 +162,7 @@ class Dealt(Shards):
     def whole(self) -> Baskets:
         return self._assembled((place for places, _ in self._shards for place in places), self.rows).baskets
 
-    def _jobs(self, works: Mapping[int, Callable[[Shard], Any]]) -> Iterator[Job]:
+    def _jobs(self, works: Mapping[int, Callable[[Shard], Any]]) -> Generator[Job]:
         """A thread assembles the next shard while this one is worked on."""
         loads = [partial(self._assembled, *self._shards[index]) for index in works]
         thread = ThreadPoolExecutor(1)
@@ -190,7 +197,7 @@ class Ranges(Shards):
         super().__init__(len(streams), rows)
         self._streams, self._n_items, self._kind, self._utility = streams, n_items, kind, utility
 
-    def _jobs(self, works: Mapping[int, Callable[[Shard], Any]]) -> Iterator[Job]:
+    def _jobs(self, works: Mapping[int, Callable[[Shard], Any]]) -> Generator[Job]:
         for index, work in works.items():
             yield Job(partial(_opened, work, self._n_items, self._kind), self._streams[index], None)
 
