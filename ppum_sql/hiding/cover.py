@@ -15,6 +15,7 @@ from ppum_sql.progress import stage
 
 _LEAST_NEIGHBOURS = 5  # mined for each secret even without cover, so that its rank can be told
 _SHALLOW = 0.3  # of its further places, skipped too: near the threshold, few share a deep dent
+_FEW_HIGH, _HIGH_PER_SPARE = 50_000, 8  # each search finds the high ones again, so past many it goes deeper
 _WIDEST = 4  # times `cover`; wider still hides hardly better, and loses more
 
 
@@ -61,10 +62,11 @@ class Band:
             self._mine(half, 2 * self.patterns.size + wanted + sensitive.size)
 
     def _mine(self, least: int, count: int) -> None:
-        top_k = self._high + count
-        self._over_budget = top_k > self._search.budget.patterns
+        most = self._search.budget.patterns
+        self._over_budget = self._high + count > most
         if self._over_budget:
             return
+        top_k = min(self._high + max(count, (self._high - _FEW_HIGH) // _HIGH_PER_SPARE), most)
         try:
             with stage("Finding cover"):
                 found = self._miner(replace(self._search, threshold=least, min_length=2, top_k=top_k))

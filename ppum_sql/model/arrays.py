@@ -201,7 +201,12 @@ class PatternSet(NamedTuple):
 
     def among(self, other: PatternSet) -> Bools:
         """Which of these patterns `other` holds too."""
-        return np.isin(self.keys(), other.keys())
+        if not self.size or not other.size:
+            return np.zeros(self.size, np.bool_)
+        if self.size < other.size:  # sorting is the dear part, so only the smaller set is sorted
+            return self.among(other.take(other.among(self)).distinct()[0])
+        own, known = self.keys(), np.sort(other.keys())
+        return np.equal(known.take(known.searchsorted(own), mode="clip"), own)
 
     def ranked(self, by: Int64s | None = None) -> PatternSet:
         """The canonical order: descending utility (or `by`), then ascending items."""

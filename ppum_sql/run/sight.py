@@ -68,7 +68,7 @@ def strengths_in(
 
 
 def high_after(plan: Plan) -> int:
-    return int((plan.others_after >= plan.threshold).sum())
+    return int((np.append(plan.others_after, plan.neighbours_after) >= plan.threshold).sum())
 
 
 def _edited(kind: Kind, lines: Lines, units: Int64s) -> tuple[Baskets, Baskets]:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ppum_sql.hiding.itemsets.dense import add_totals
 from ppum_sql.hiding.itemsets.purchases import GONE, Purchases
 from ppum_sql.hiding.prefixes import in_parts, prefixes
 from ppum_sql.kernels import atomic_load, kernel, u32, u64
@@ -18,6 +19,8 @@ from ppum_sql.model.kind import Measure
 Masks = NDArray[np.uint32]
 
 _NODES_WALKED = 2000  # a guess at how much of a large tree one basket reaches
+_DENSE_PAIRS = 50_000_000  # of a basket and a node: fewer do not repay compiling the dense walk
+_DENSE_SHARE, _PROBED = 0.04, 32  # it is quicker if so many baskets hold on average this much of the tree
 
 
 class Tree(NamedTuple):
@@ -141,13 +144,20 @@ def totals(
     """Sum the occurrences in the given baskets, or in all. `into` has room to list them."""
     counts, found = np.zeros(len(marked.offsets) - 1, np.int64), into or _room_for(np.zeros(0, np.int64), 0)
     baskets = np.arange(len(counts)) if baskets is None else baskets
+    nodes, is_dense = len(tree.items), False
 
     def work(mine: Int64s, stop: Int64s) -> Totals:
         sums = Totals(np.zeros(tree.size, np.int64), np.zeros(tree.size, np.int64), counts)
-        _walk(tree, marked, mine, sums, found, stop)
+        if is_dense:
+            add_totals(tree, marked, mine, sums, stop)
+        else:
+            _walk(tree, marked, mine, sums, found, stop)
         return sums
 
-    total, *rest = in_parts(work, baskets, len(baskets) * min(len(tree.items), _NODES_WALKED))
+    if into is None and len(baskets) * nodes > _DENSE_PAIRS:
+        probed = baskets[:: len(baskets) // _PROBED + 1].copy()
+        is_dense = work(probed, np.zeros(1, np.int64)).counts[probed].mean() > _DENSE_SHARE * nodes
+    total, *rest = in_parts(work, baskets, len(baskets) * min(nodes, _NODES_WALKED))
     for sums in rest:
         total.utility[:] += sums.utility
         total.support[:] += sums.support
