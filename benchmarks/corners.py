@@ -57,10 +57,10 @@ def export(conn):
         ppum_sql.export(conn, Path(folder, "out.parquet"), accept="guessable")
 
 
-def long_basket(step, lines, max_length=None, rows=160_000):
-    """One more basket, of that many different items. Without `max_length`, too many itemsets in it are high."""
+def long_basket(step, lines, max_length=None, repeats=False, rows=160_000):
+    """One more basket: of different items, or drawn as the others are. Countless itemsets in it are high."""
     secrets = [pattern.items for pattern in drawn(ppum_sql.mine(shop(rows), "0.1%"))]
-    conn = shop(rows, np.arange(lines))
+    conn = shop(rows, popular(np.random.default_rng(7), lines) if repeats else np.arange(lines))
     step("mine", lambda: ppum_sql.mine(conn, "0.1%", max_length=max_length))
     step("check", lambda: ppum_sql.check(conn, secrets, "0.1%", max_length=max_length))
     step("sanitize", lambda: ppum_sql.sanitize(conn, secrets, "0.1%", max_length=max_length))
@@ -105,16 +105,17 @@ def common_secrets(step, baskets, common=6):
     return f"lost {result.lost:,}, bound {result.lower_bound:,}"
 
 
-# For each corner: a function, the arguments that warm it up, and the sizes to compare with the first.
+# For each corner: a function, and the sizes to compare with the first.
 CORNERS = {
     "Lines in one basket, `max_length=3`": (partial(long_basket, max_length=3), (0, 5000, 50_000)),
     "Lines in one basket": (long_basket, (0, 5000, 50_000)),
+    "Lines in one basket, items repeated": (partial(long_basket, repeats=True), (0, 5000, 50_000)),
     "Secrets": (many_secrets, (500, 5000)),
     "Clicks in three sessions": (long_sessions, (1000, 10_000)),
     "Items": (many_items, (2000, 50_000, 500_000)),
     "Baskets, nearly all with secrets": (common_secrets, (20_000, 200_000)),
 }
-SMALL = {
+SMALL = {  # the arguments that warm a function's kernels up
     many_secrets: {"count": 20, "rows": 120_000, "threshold": "0.1%"},
     long_sessions: {"clicks": 10, "sessions": 1000, "max_length": 3},
     many_items: {"count": 2000, "rows": 120_000},

@@ -16,6 +16,7 @@ from ppum_sql.model.search import Miner, Search
 
 _DOUBLE_FROM = 16  # a search that still fits at this length has few, long patterns
 _LEAST_TRIED = 4  # a bundle this long is often high although none of its parts is
+_MANY, _FEW_BASKETS = 100_000, 3  # so many patterns, most in so few baskets, are no habits of customers
 _LONG_BASKET = 64  # a search floods so fast in a shorter one that it needs no proof
 _MOST_CHOSEN = 16  # items; the ways to choose more are no more telling
 
@@ -66,8 +67,8 @@ def longest_that_fits(miner: Miner, query: Search, wanted: int = 2) -> tuple[Pat
     each length usually costs a multiple of the last, so short lengths are tried one by one; long ones are
     tried in strides, and then by bisection.
 
-    From the `wanted` length on, it stops at one that adds no pattern. What lies beyond is high by sheer
-    length in a few huge baskets, and would swamp the later searches below the threshold.
+    Patterns that are high only through a few huge baskets would swamp the choice of edits, cover and the audit.
+    So it stops short of a length that gives mostly those, and from `wanted` on at one that adds no pattern.
     """
     with suppress(BudgetError):
         return miner(query), query
@@ -79,10 +80,13 @@ def longest_that_fits(miner: Miner, query: Search, wanted: int = 2) -> tuple[Pat
         if fails is not None and (bracketed or length >= fails):
             length = (fits + fails) // 2
         try:
-            best, fits = miner(replace(query, max_length=length)), length
-            longest = int(best.lengths.max(initial=1))
+            found = miner(replace(query, max_length=length))
         except BudgetError:
             fails, bracketed = length, True
+            continue
+        if best is not None and found.size > _MANY and np.median(found.support) <= _FEW_BASKETS:
+            break
+        best, fits, longest = found, length, int(found.lengths.max(initial=1))
     if best is not None:
         return best, replace(query, max_length=min(fits, max(longest, wanted)))
     singles = replace(

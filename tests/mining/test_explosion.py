@@ -106,3 +106,10 @@ def test_long_sequences_are_not_read_for_items_that_no_short_pattern_can_lift():
     meter = Meter(query := Search(Kind.UTILITY_SEQUENCES, 46, max_length=3), len(rows))
     assert search(baskets_of(rows, query.kind), query, meter=meter).size == 0
     assert meter.steps == 0
+
+
+def test_a_length_that_one_basket_floods_is_left_out_unless_it_is_asked_for():
+    rows = random_table(1, 500, 12, 5) + [(-1, 0, item, 1 if item else 500) for item in range(600)]
+    miner = partial(search, baskets_of(rows))
+    assert longest_that_fits(miner, itemsets(500))[1].max_length == 2
+    assert longest_that_fits(miner, itemsets(500, max_length=3))[0].size > comb(599, 2)
