@@ -14,14 +14,14 @@ _BLOCK = 2**14  # baskets at a time: an item's bits are 2 KB, so that hundreds o
 
 
 @kernel
-def _count(offsets: Int64s, items: Int32s, row_of: Int64s, wanted: Int32s, sums: Rules) -> None:
+def _count(offsets: Int64s, items: Int32s, row_of: Int64s, rows: int, wanted: Int32s, sums: Rules) -> None:
     """Add the baskets of `offsets` to the supports of the itemsets whose items are `wanted`, by `sums.offsets`.
 
     Item i has row `row_of[i]` of the bits, and row 0 takes the items that no itemset has. A basket holds the
     rest of an itemset if it holds all of it, or lacks that one item alone.
     """
     words = (len(offsets) + 62) // 64
-    bits, held = np.zeros((row_of.max() + 1, words), np.int64), np.zeros(row_of.max() + 1, np.int64)
+    bits, held = np.zeros((rows, words), np.int64), np.zeros(rows, np.int64)
     for basket in range(len(offsets) - 1):
         for line in range(offsets[basket], offsets[basket + 1]):
             bits[row_of[items[line]], basket >> 6] |= 1 << (basket & 63)
@@ -49,7 +49,7 @@ def count_rules(baskets: Baskets, itemsets: PatternSet) -> Sums:
     """A `Count` of the `support`, `item` and `rest` of `Rules`."""
     used = np.bincount(itemsets.items, minlength=baskets.n_items) > 0
     row_of, starts = np.where(used, np.cumsum(used), 0), range(0, len(baskets.offsets) - 1, _BLOCK)
-    parts = min(cores(), len(starts) + 1)
+    parts, rows = min(cores(), len(starts) + 1), int(used.sum()) + 1
 
     def count(part: int, stop: Int64s) -> Sums:
         item, rest = np.zeros((2, len(itemsets.items)), np.int64)
@@ -57,7 +57,12 @@ def count_rules(baskets: Baskets, itemsets: PatternSet) -> Sums:
         for start in starts[part::parts]:
             if not stop[0]:
                 _count(
-                    baskets.offsets[start : start + _BLOCK + 1], baskets.items, row_of, itemsets.items, sums
+                    baskets.offsets[start : start + _BLOCK + 1],
+                    baskets.items,
+                    row_of,
+                    rows,
+                    itemsets.items,
+                    sums,
                 )
         return sums.support, item, rest
 

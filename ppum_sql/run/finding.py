@@ -20,9 +20,9 @@ from ppum_sql.model.source import AnySource
 from ppum_sql.model.threshold import Threshold
 from ppum_sql.progress import stage
 from ppum_sql.run.options import LIFT, Options
+from ppum_sql.run.sight import miner_of
 from ppum_sql.source.items import Items
 from ppum_sql.source.naming.names import Names
-from ppum_sql.source.reader import TableReader
 from ppum_sql.source.resolving import layout_of
 from ppum_sql.source.secrets import encode
 from ppum_sql.source.survey import share_base, steady, survey
@@ -53,8 +53,6 @@ class Finder:
     """Searches one surveyed table, as often as is asked, for the patterns that pass the user's filters."""
 
     def __init__(self, db: Backend, items: Items, options: Options, wanted: Wanted) -> None:
-        from ppum_sql.mining.table import TableMiner  # imports numba, which bad input need not wait for
-
         self.db, self.items, self.options, self.kind = db, items, options, items.layout.kind
         self.names = Names(db, items)
         self.top_k = None if wanted.top_k is None else whole_number(wanted.top_k, option("top_k"))
@@ -66,7 +64,9 @@ class Finder:
             wanted.containing if isinstance(wanted.containing, list | tuple | set) else [wanted.containing]
         )
         self._required = encode(self.names, [[list(named)]] if named else [], "containing").items
-        self._miner = TableMiner(TableReader(db, items), self.kind, options.client)
+        self._miner = miner_of(
+            db, items, items.layout, Search(self.kind, 1, budget=options.budget), options.client
+        )
 
     @cached_property
     def total(self) -> int:

@@ -35,8 +35,10 @@ def miner_of(
     db: Backend, items: Items, layout: Layout, search: Search, client: Any = None, **outlook: Any
 ) -> TableMiner:
     """For searches of this kind and budget. `outlook` are the fields of an `Outlook`."""
+    from ppum_sql.kernels.ahead import compile_ahead
     from ppum_sql.mining.table import Outlook, TableMiner
 
+    compile_ahead("ppum_sql.warm_up", search.kind)
     miner = TableMiner(TableReader(db, items, layout), search.kind, client, Outlook(**outlook))
     miner.memory = search.budget.memory
     return miner

@@ -61,10 +61,10 @@ class Install:
         """A file in the folder's place stops root too, as permissions would not."""
         (self.package / "__pycache__").touch()
 
-    def run(self):
+    def run(self, program=PROGRAM):
         env = {name: value for name, value in os.environ.items() if not name.startswith(("NUMBA_", "XDG_"))}
         env |= {"HOME": str(self.home), "TMPDIR": str(self.temporary)}
-        command = [sys.executable, "-B", "-c", PROGRAM]
+        command = [sys.executable, "-B", "-c", program]
         return subprocess.check_output(command, cwd=self.package.parent, env=env, text=True).strip()
 
 
