@@ -1,4 +1,4 @@
-"""The cases of peers.py, and each one's data as tables and as the text files that the peers read."""
+"""The comparison's cases, and each one's data as tables and as the text files that the peers read."""
 
 import gzip
 import re

@@ -1,4 +1,4 @@
-"""Runs one Python miner for peers.py, in a process of its own. A peer's Python needs only that peer.
+"""Runs one Python miner, in a process of its own. A peer's Python needs only that peer.
 
 Usage: peer_child.py MINER JSON. Writes the patterns as SPMF does, and prints `Time: SECONDS`.
 """
