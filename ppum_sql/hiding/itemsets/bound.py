@@ -20,7 +20,7 @@ from ppum_sql.hiding.itemsets.batch import MAX_VICTIMS
 from ppum_sql.hiding.itemsets.case import Case, Parts
 from ppum_sql.hiding.itemsets.relaxation import ROUNDING, relaxed_bound
 from ppum_sql.hiding.itemsets.tree import Marked, Occurrences, Tree, in_blocks
-from ppum_sql.kernels import bare_kernel
+from ppum_sql.kernels import bare_kernel, cores, run_tasks
 from ppum_sql.model.arrays import MAX_TOTAL, Bools, Floats, Int64s, gather
 
 
@@ -97,14 +97,27 @@ def _shelter(case: Case, study: _Study) -> Floats:
     return shelter
 
 
+def _shelters(case: Case, studies: list[_Study]) -> Iterator[Floats]:
+    """Each study's shelter. They are worked out side by side, a few at a time, since each can be large."""
+
+    def task(index: int, _: Int64s) -> Floats:
+        return _shelter(case, wave[index])
+
+    size = tuned.BOUND_STUDIES_PER_CORE * cores()
+    for first in range(0, len(studies), size):
+        wave = studies[first : first + size]
+        baskets = sum(int(case.secrets.support[study.secret]) for study in wave)
+        yield from run_tasks(task, len(wave), baskets * tuned.BOUND_STEPS_PER_BASKET)
+
+
 def _sheltered(parts: Parts, studies: list[_Study]) -> Iterator[Floats]:
-    """Each study's shelter in all parts. A part is built once, and a whole case holds one shelter at a time."""
+    """Each study's shelter in all parts. A part is built once for all of them."""
     if not parts.rest:
-        return (_shelter(parts.first, study) for study in studies)
+        return _shelters(parts.first, studies)
     sums = [np.zeros((len(study.itemsets), len(tuned.RATES))) for study in studies]
     for case in parts.cases() if studies else ():
-        for total, study in zip(sums, studies, strict=True):
-            total += _shelter(case, study)
+        for total, shelter in zip(sums, _shelters(case, studies), strict=True):
+            total += shelter
     return iter(sums)
 
 

@@ -83,6 +83,7 @@ RATES = (0.125, 0.25, 0.5, 0.7, 0.85, 1, 1.15, 1.3, 1.5, 1.75, 2, 2.5, 3, 4, 8, 
 BOUND_BLOCK = 2_000_000  # occurrences listed at once, which bounds memory
 BOUND_OCCURRENCES, BOUND_PER_PURCHASE = 12_000_000, 20  # read in all; more for a large case, but linearly
 BOUND_FIRST_PER_PURCHASE = 200  # for the secret with the greatest excess, where it alone costs more than that
+BOUND_STUDIES_PER_CORE, BOUND_STEPS_PER_BASKET = 4, 200  # at once, and when threads are worth starting
 BOUND_PER_OTHER, BOUND_PER_SECRET = 8, 20_000  # the fixed costs of studying a secret, counted in occurrences
 COMPARISONS, SPLIT_ROUNDS, MOST_SPLITS = 20_000_000, 48, 256  # limit the branch and bound
 RELAXED_DEPTH = 2 / 3  # prices bound well only where a secret must lose this much of its utility
