@@ -5,7 +5,6 @@ process of its own, with the kernels warm. A time is CPU seconds, and peak memor
 """
 
 import argparse
-import multiprocessing
 import random
 import re
 import tempfile
@@ -146,15 +145,21 @@ def main():
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("--corners", default="", help="a regular expression for the corners to time")
+    parser.add_argument("--jobs", type=int, default=2, help="cases that run at once")
     options = parser.parse_args()
     print("| Corner | Size | CPU seconds | Ratio | Peak MB | Ratio | Steps |\n|---" + "|--:" * 5 + "|---|")
-    for name, (case, sizes) in CORNERS.items():
-        base = None
-        for size in sizes if re.search(options.corners, name) else ():
-            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as child:
-                seconds, peak, remarks = child.submit(measure, case, size).result()
+    bases = {}
+    with ProcessPoolExecutor(options.jobs, max_tasks_per_child=1) as children:
+        futures = {
+            (name, size): children.submit(measure, case, size)
+            for name, (case, sizes) in CORNERS.items()
+            for size in sizes
+            if re.search(options.corners, name)
+        }
+        for (name, size), future in futures.items():
+            seconds, peak, remarks = future.result()
             total = sum(seconds.values())
-            base = base or (total, peak)
+            base = bases.setdefault(name, (total, peak))
             steps = "; ".join(filter(None, [", ".join(f"{k} {v:.2f}" for k, v in seconds.items()), remarks]))
             cells = f"{size:,} | {total:.2f} | {total / base[0]:.1f} | {peak:,.0f} | {peak / base[1]:.1f}"
             print(f"| {name} | {cells} | {steps} |", flush=True)

@@ -5,7 +5,8 @@ deleted one if there is any, else to each its own cut. These *charges* add up to
 itemset can stay high only while the charges on its items total at most its *capacity*. So the plan loses at
 least the fewest itemsets that any division of the excess overloads. Bounds over disjoint sets of itemsets add.
 
-Itemsets with an item that has a negative line are left out, since an edit can raise them.
+Itemsets with an item that has a negative line are left out, since an edit can raise them. What is measured in
+the baskets adds up, so they may come in parts.
 """
 
 from __future__ import annotations
