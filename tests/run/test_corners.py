@@ -5,6 +5,7 @@ import pyarrow as pa
 from pyarrow import parquet
 
 import ppum_sql
+from ppum_sql.hiding import solving
 from ppum_sql.source.items import Items
 
 SECRETS = [(0, 1), (2, 5)]
@@ -41,3 +42,12 @@ def test_an_export_looks_up_no_item_but_those_of_the_secrets(db, tmp_path, monke
     monkeypatch.setattr(Items, "code", lambda items, given: asked.add(given) or code(items, given))
     ppum_sql.export(db.conn, tmp_path / "out.parquet", accept="guessable")
     assert asked == {str(item) for secret in SECRETS for item in secret}
+
+
+def test_a_run_by_support_keeps_a_bound_when_it_is_planned_in_parts(duck, tmp_path, monkeypatch):
+    fill(duck, tmp_path, 300)
+    options = {"min_support": 10, "max_length": 3, "dry_run": True, "cover": 0, "effort": 0.05}
+    whole = ppum_sql.sanitize(duck.conn, SECRETS, **options)
+    monkeypatch.setattr(solving, "_MOST_LINES", 500)
+    monkeypatch.setattr(solving, "_PART_LINES", 500)
+    assert 0 < ppum_sql.sanitize(duck.conn, SECRETS, **options).lower_bound <= whole.lower_bound
