@@ -101,6 +101,12 @@ class Backend(ABC):
         """As `temp` where that is allowed; on a read-only connection, the query as a subquery."""
         return self.temp(query) if self.has_temp else fill("({query})", query=query)
 
+    def clustered(self, query: Sql, column: Sql) -> Sql:
+        """A query over a `temp` copy, in which the rows that have one value of a column are found without a scan."""
+        table = self.temp(self.sql("tables.sorted", query=query, column=column))
+        self.execute(self.sql("session.index", table=table, column=column))
+        return self.sql("tables.select", columns=trusted("*"), table=table)
+
     def once(self, query: Sql) -> Sql:
         """A query for the same rows, which are worked out only once if they can be `kept`."""
         return self.sql("tables.select", columns=trusted("*"), table=self.kept(query))

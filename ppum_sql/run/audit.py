@@ -138,18 +138,18 @@ def _in_periods(
     """The secrets, with the further signs by which each stands out in a period of new baskets."""
     from ppum_sql.auditing.verdicts import judge
 
-    secrets, is_new, seen = list(secrets), strata.is_new, {tuple(range(len(strata.labels)))}
+    secrets = list(secrets)
     # At a period's low threshold, one large basket would fill the list with its longer patterns.
     longest = max(int(whole.secrets.lengths.max(initial=0)), 2)
+    judged: dict[tuple[int, ...], int] = {}
     for n, period in enumerate(found.periods):
-        if (
-            period.strata in seen
-            or not all(is_new[s] for s in period.strata)
-            or found.baskets[n] < BASKETS_TO_JUDGE
-        ):
-            continue
-        seen.add(period.strata)
-        layout = strata.measures(db).only(whole.layout, period.strata)
+        is_part = len(period.strata) < len(strata.labels) and all(strata.is_new[s] for s in period.strata)
+        if is_part and found.baskets[n] >= BASKETS_TO_JUDGE:
+            judged.setdefault(period.strata, n)
+    if not judged:
+        return secrets
+    for n, layout in zip(judged.values(), strata.measures(db).apart(whole.layout, list(judged)), strict=True):
+        period = found.periods[n]
         part = replace(
             whole,
             layout=layout,

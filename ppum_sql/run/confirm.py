@@ -28,9 +28,7 @@ def confirm(db: Backend, job: Job, decision: Decision, written: Written, finding
     items, plan, given = job.items, decision.plan, job.options.required_threshold()
     with stage("Confirming the hiding in SQL"):
         after = measured(db, replace(items, layout=written.priced), written.priced, plan.sensitive)
-        total = share_base(db, items, written.whole) if given.is_share else 0
-        threshold = given.scaled(items.places).at(total)
-        periods = None
+        periods, total = None, 0
         if decision.divided and decision.by_stratum is not None:
             edited = written.table, written.priced, written.whole
             periods = confirm_periods(db, job, decision.divided, plan.sensitive, decision.by_stratum, edited)
@@ -38,7 +36,10 @@ def confirm(db: Backend, job: Job, decision: Decision, written: Written, finding
                 periods.after.figures[decision.divided.periods.index(Scope.RELEASE)], after.utility
             ):
                 raise not_as_planned("its periods do not add up")
-        elif (high := after.utility >= threshold).any():
+        if given.is_share:
+            total = int(periods.by_stratum[:-1].sum()) if periods else share_base(db, items, written.whole)
+        threshold = given.scaled(items.places).at(total)
+        if not periods and (high := after.utility >= threshold).any():
             raise not_as_planned(f"{some(items.describe(after.take(high)))} is still high")
         if threshold != plan.threshold or not np.array_equal(after.utility, plan.sensitive_after):
             raise not_as_planned("its utilities differ")

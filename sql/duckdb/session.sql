@@ -7,6 +7,10 @@ SELECT txid_current();
 -- name: select
 SELECT {columns} FROM ({query}) AS ppum_result;
 
+-- name: index
+-- A scan of a sorted table skips the other values by itself.
+SELECT 1;
+
 -- name: staged
 (SELECT {columns} FROM temp.main.{view});
 

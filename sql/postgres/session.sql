@@ -61,6 +61,9 @@ LOCK TABLE {table} IN SHARE ROW EXCLUSIVE MODE;
 -- name: analyze
 ANALYZE {table};
 
+-- name: index
+CREATE INDEX ON {table} ({column});
+
 -- name: staged
 (SELECT * FROM unnest({arrays}) AS ppum_staged ({names}));
 

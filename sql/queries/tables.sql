@@ -18,3 +18,6 @@ SELECT {columns} FROM {table} AS t;
 
 -- name: database
 SELECT current_database();
+
+-- name: sorted
+SELECT * FROM ({query}) AS t ORDER BY {column};

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ppum_sql.backends import Backend
-from ppum_sql.backends.text import Sql
+from ppum_sql.backends.text import Sql, ident, joined, trusted
 from ppum_sql.model.arrays import Bools, Int64s, PatternSet
 from ppum_sql.model.kind import Measure
 from ppum_sql.model.lift import Rules
@@ -80,9 +80,19 @@ class ByStratum:
             strata[block["place"]] = block["stratum"]
         return strata
 
-    def only(self, layout: Layout, strata: tuple[int, ...]) -> Layout:
-        """The layout over the baskets of some strata."""
-        chosen = self.db.stage(stratum=np.array(strata, np.int64))
-        return replace(
-            layout, substitute=self._query("periods.rows", layout, rows=layout.rows(self.db), chosen=chosen)
+    def apart(self, layout: Layout, choices: Sequence[tuple[int, ...]]) -> Iterator[Layout]:
+        """For each choice of strata, the layout over the rows that count in them. The table is read once for all."""
+        db, layout = self.db, replace(layout, keep=(), scale=(), inputs=(), substitute=layout.rows(self.db))
+        rows = self._query(
+            "periods.rows",
+            layout,
+            columns=listed(layout.columns, "r"),
+            rows=layout.rows(db),
+            chosen=joined(map(trusted, sorted({stratum for strata in choices for stratum in strata}))),
         )
+        if len(choices) > 1 and db.has_temp:
+            rows = db.clustered(rows, ident("stratum"))
+        for strata in choices:
+            yield replace(
+                layout, substitute=db.sql("periods.among", rows=rows, chosen=joined(map(trusted, strata)))
+            )

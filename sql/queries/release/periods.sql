@@ -60,5 +60,8 @@ FROM (
 JOIN {strata} AS s ON {same_basket};
 
 -- name: rows
-SELECT r.* FROM ({rows}) AS r
-WHERE EXISTS (SELECT 1 FROM {strata} AS s JOIN {chosen} AS c ON c.stratum = s.stratum WHERE {same_basket});
+SELECT {columns}, r.counted, s.stratum FROM ({rows}) AS r JOIN {strata} AS s ON {same_basket}
+WHERE r.counted AND s.stratum IN ({chosen});
+
+-- name: among
+SELECT * FROM ({rows}) AS r WHERE stratum IN ({chosen});
