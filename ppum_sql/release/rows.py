@@ -90,6 +90,7 @@ def write_release(
 ) -> Layout:
     """Write every row anew, so that neither its row order nor its system columns mark an edit."""
     write_table(db, target, earlier, Mark.RELEASE, _sorted(db, edited, source, _renumbers(findings)))
+    db.analyze(target.sql)
     return source.over(target)
 
 

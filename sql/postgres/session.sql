@@ -21,7 +21,8 @@ SELECT pg_advisory_xact_lock(1886418285);
 
 -- name: adjust_settings
 -- Hidden rows become an error, and values and types print the same way in every session. The session is idle
--- while Python plans. Staged arrays have no statistics, so only hash joins are safe.
+-- while Python plans. Staged arrays have no statistics, so only hash joins are safe. Hash tables get at least
+-- 512 MB, but a sort is quicker in runs that fit the processor's cache.
 -- Output: name, old value, new value.
 WITH old AS MATERIALIZED (
     SELECT name, value, current_setting(name) AS was
@@ -31,7 +32,8 @@ WITH old AS MATERIALIZED (
         ('array_nulls', 'on'), ('quote_all_identifiers', 'off'),
         ('idle_in_transaction_session_timeout', '0'), ('default_statistics_target', '10'),
         ('enable_nestloop', 'off'), ('enable_mergejoin', 'off'),
-        ('work_mem', greatest(pg_size_bytes(current_setting('work_mem')) / 1024, 262144) || 'kB')
+        ('work_mem', '32MB'),
+        ('hash_mem_multiplier', CAST(least(greatest(pg_size_bytes(current_setting('work_mem')) / 16777216, 16), 1000) AS TEXT))
     ) AS wanted (name, value)
 )
 SELECT name, was, set_config(name, value, true) FROM old;
