@@ -11,7 +11,8 @@ import numpy as np
 
 from ppum_sql.errors import HidingError
 from ppum_sql.hiding.periods import PeriodPlanner
-from ppum_sql.hiding.solving import SEARCHES, Solving
+from ppum_sql.hiding.planning import SEARCHES
+from ppum_sql.hiding.solving import Solving
 from ppum_sql.hiding.supersets import high_in
 from ppum_sql.model.arrays import Int64s, Lines
 from ppum_sql.model.plan import Goal, Plan

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ppum_sql.errors import HidingError
-from ppum_sql.hiding import solving
+from ppum_sql.hiding import planning
 from tests.hiding.tables import shop, tasks
 from tests.hiding.test_fair import bundle, shifts
 from tests.hiding.test_planner import assert_true_to_the_oracle
@@ -14,8 +14,8 @@ from tests.hiding.test_searches import best_classic, lost
 
 def plan_in_parts(task, lines, **options):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(solving, "_MOST_LINES", lines)
-        patch.setattr(solving, "_PART_LINES", lines)
+        patch.setattr(planning, "_MOST_LINES", lines)
+        patch.setattr(planning, "_PART_LINES", lines)
         return task.plan(**options)
 
 

@@ -5,7 +5,7 @@ import pyarrow as pa
 from pyarrow import parquet
 
 import ppum_sql
-from ppum_sql.hiding import solving
+from ppum_sql.hiding import planning
 from ppum_sql.source.items import Items
 
 SECRETS = [(0, 1), (2, 5)]
@@ -48,6 +48,6 @@ def test_a_run_by_support_keeps_a_bound_when_it_is_planned_in_parts(duck, tmp_pa
     fill(duck, tmp_path, 300)
     options = {"min_support": 10, "max_length": 3, "dry_run": True, "cover": 0, "effort": 0.05}
     whole = ppum_sql.sanitize(duck.conn, SECRETS, **options)
-    monkeypatch.setattr(solving, "_MOST_LINES", 500)
-    monkeypatch.setattr(solving, "_PART_LINES", 500)
+    monkeypatch.setattr(planning, "_MOST_LINES", 500)
+    monkeypatch.setattr(planning, "_PART_LINES", 500)
     assert 0 < ppum_sql.sanitize(duck.conn, SECRETS, **options).lower_bound <= whole.lower_bound

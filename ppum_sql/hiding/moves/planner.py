@@ -14,7 +14,7 @@ from ppum_sql.hiding.moves.descent import Watched
 from ppum_sql.hiding.moves.placing import Placer
 from ppum_sql.hiding.moves.pool import Movers, Pool
 from ppum_sql.hiding.planner import plan
-from ppum_sql.hiding.solving import entropy_of
+from ppum_sql.hiding.planning import entropy_of
 from ppum_sql.model.arrays import Int64s, Lines, PatternSet, count_in, offsets_of, owners
 from ppum_sql.model.kind import Measure
 from ppum_sql.model.plan import Goal, Moves, Plan, Targets
