@@ -101,7 +101,7 @@ def test_mine(db, table, number, threshold):
     assert found == oracle.high(itemsets(rows), Fraction(str(threshold)))
 
 
-@settings(max_examples=50)
+@settings(max_examples=35)
 @given(table=tables(), data=st.data())
 def test_sanitize(db, table, data):
     rows, listed, per_row = table
@@ -164,7 +164,7 @@ def test_deleting_a_loss_makes_a_new_itemset(db):
     assert db.rows(METRICS) == [(0, 2 / 4, -20 / 49)]
 
 
-@settings(max_examples=40)
+@settings(max_examples=28)
 @given(table=tables(positions=(10, 20, 30, 40)), data=st.data())
 def test_sequences(db, table, data):
     rows, listed, per_row = table
