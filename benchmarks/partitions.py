@@ -36,9 +36,10 @@ def views(folder, rows, keys):
 def cluster(workers, small):
     """A client whose workers have loaded their kernels."""
     loopback = {"dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
-    one_thread = {"threads_per_worker": 1, "env": {"PPUM_THREADS": "1"}}
     with (
-        LocalCluster(n_workers=workers, host="127.0.0.1", silence_logs=50, **loopback, **one_thread) as local,
+        LocalCluster(
+            n_workers=workers, threads_per_worker=1, host="127.0.0.1", silence_logs=50, **loopback
+        ) as local,
         Client(local) as client,
     ):
         for _ in range(2):

@@ -135,9 +135,8 @@ def time_functions(target, folder, wanted):
             ).fetchall(),
         )
     step("verify", ppum_sql.verify)
-    if step(
-        "export", lambda c: ppum_sql.export(c, folder / "out.parquet", overwrite=True, accept="guessable")
-    ):
+    chosen = {"run_id": result.run_id, "overwrite": True, "accept": "guessable"}
+    if step("export", lambda c: ppum_sql.export(c, folder / "out.parquet", **chosen)):
         step("verify file", lambda c: ppum_sql.verify(c, file=folder / "out.parquet"))
     step("report", lambda c: ppum_sql.report(c, folder / "out.html", overwrite=True))
     step("runs", ppum_sql.runs)

@@ -6,10 +6,14 @@ import math
 import os
 from collections.abc import Iterator
 from contextlib import suppress
+from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
 
 from ppum_sql.errors import PpumError
+
+GRANTED: ContextVar[int | None] = ContextVar("granted", default=None)
+"""The threads that a Dask worker has been given, while it runs a job."""
 
 _PROCESS = Path("/proc/self")
 
@@ -41,11 +45,11 @@ def _quotas(process: Path) -> list[int]:
 
 
 def cores() -> int:
-    """`PPUM_THREADS`, else the cores that this process may run on, within its container's quota."""
+    """`PPUM_THREADS`, else the cores that this process may run on, within its container's quota and any grant."""
     given = os.environ.get("PPUM_THREADS")
     if given is None:
         allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        return min([allowed, *_quotas(_PROCESS)])
+        return min([allowed, *_quotas(_PROCESS), GRANTED.get() or allowed])
     if not given.isdecimal() or not 1 <= int(given) <= 1024:
         raise PpumError(f"PPUM_THREADS is {given!r}.", "Set it to a whole number from 1 to 1024.")
     return int(given)

@@ -11,8 +11,9 @@ from functools import partial
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
-from distributed import KilledWorker
+from distributed import KilledWorker, get_worker
 
+from ppum_sql.cores import GRANTED
 from ppum_sql.errors import FLAGS, PpumError, option
 from ppum_sql.mining.shards import Job, Runner
 
@@ -51,9 +52,10 @@ def _check_workers(client: Client) -> None:
 
 
 def _work(flags: Mapping[str, str] | None, work: Callable[[Any], Any], data: Any) -> Any:
-    """A job on a worker, whose errors spell options as the caller's interface does."""
+    """A job on a worker, on as many threads as that has. Its errors spell options as the caller's interface does."""
     context = Context()
     context.run(FLAGS.set, flags)
+    context.run(GRANTED.set, get_worker().state.nthreads)
     return context.run(work, data)
 
 

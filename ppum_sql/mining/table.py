@@ -29,6 +29,7 @@ T = TypeVar("T")
 
 _SHARDS_IN_MEMORY = 4  # a shard's search gets a quarter: the next shard and the stored ones need the rest
 _FEW_SHARDS, _LEAST_ROWS = 16, 2**18  # beyond so many shards, smaller ones would save no memory worth having
+_RANGE_ROWS = 6_000_000  # larger ranges share out less evenly, and take a worker longer for each row
 _UTILITY_BYTES = 8
 
 
@@ -158,7 +159,10 @@ class TableMiner:
 
     def _ranges(self, items: Bools, jobs: int) -> Ranges | None:
         reader, kind = self._reader, self._kind
-        if self._client is None or not (streams := reader.ranges(items, self._count_shards(items, jobs))):
+        count = max(
+            self._count_shards(items, jobs), int(reader.item_rows.sum()) // (_RANGE_ROWS * jobs) * jobs
+        )
+        if self._client is None or not (streams := reader.ranges(items, count)):
             return None
         utility = int(reader.item_utility[items].sum()) if kind.measure is Measure.UTILITY else 0
         return Ranges(streams, len(items), kind, int(reader.item_rows[items].sum()), utility)

@@ -25,7 +25,7 @@ from ppum_sql.source.measure import count_baskets
 
 _TYPICAL_BASKET_ROWS = 10
 _WORTH_PRUNING = 1 / 3  # the share of rows that must be in doubt for a pruning pass to repay its cost
-_SAMPLE_ROWS_PER_RANGE = 20_000  # ranges then differ in size by about 1%
+_SAMPLE_ROWS_PER_RANGE = 20_000  # ranges then differ in size by a few percent
 
 
 class TableReader:
@@ -117,13 +117,12 @@ class TableReader:
         db, layout, key = self._db, self._layout, self._layout.keys[0]
         if not (view := _parquet_view(db, layout)):
             return []
-        percent = min(100.0, 100 * _SAMPLE_ROWS_PER_RANGE * count / max(self._items.table_rows, 1))
         query = db.sql(
             "mining.cuts",
             text=key.text(db),
             key=key.of(),
             rows=layout.rows(db),
-            percent=trusted(f"{percent:f}"),
+            every=trusted(max(self._items.table_rows // (_SAMPLE_ROWS_PER_RANGE * count), 1)),
             count=trusted(count),
         )
         cuts = [key.cast(db, fill("{text}", text=text)) for (text,) in db.all(query)]

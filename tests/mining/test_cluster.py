@@ -7,7 +7,10 @@ from dataclasses import replace
 import pytest
 
 import ppum_sql
+from ppum_sql.cores import cores
 from ppum_sql.errors import FLAGS, BudgetError, PpumError
+from ppum_sql.mining.cluster import runner_on
+from ppum_sql.mining.shards import Job
 from ppum_sql.mining.table import TableMiner
 from ppum_sql.model.budget import Budget
 from ppum_sql.model.kind import Kind
@@ -214,3 +217,8 @@ def test_a_worker_killed_with_its_shards_changes_nothing(client, scattered, monk
     monkeypatch.setattr(client, "submit", kill_the_holder_first)
     assert as_dict(TableMiner(ListReader(rows), Kind.ITEMSETS, client)(query)) == expected(rows, query)
     assert len(scattered) > len({part.baskets.items.tobytes() for part in scattered})
+
+
+def test_a_job_uses_no_more_threads_than_its_worker_has(client):
+    with runner_on(client) as (run, _):
+        assert list(run([Job(lambda _: cores(), None, None)])) == [1]

@@ -40,7 +40,7 @@ FROM (
     SELECT DISTINCT min({key}) AS {key}
     FROM (
         SELECT {key}, ntile({count}) OVER (ORDER BY {key}) AS part
-        FROM (SELECT {key} FROM ({rows}) AS r USING SAMPLE {percent} PERCENT (bernoulli, 1)) AS drawn
+        FROM (SELECT {key} FROM ({rows}) AS r WHERE hash({key}) % {every} = 0) AS drawn
         WHERE {key} IS NOT NULL
     ) AS parts
     GROUP BY part
