@@ -9,7 +9,6 @@ import pytest
 import ppum_sql
 from ppum_sql.cores import cores
 from ppum_sql.errors import FLAGS, BudgetError, PpumError
-from ppum_sql.mining.cluster import runner_on
 from ppum_sql.mining.shards import Job
 from ppum_sql.mining.table import TableMiner
 from ppum_sql.model.budget import Budget
@@ -220,5 +219,7 @@ def test_a_worker_killed_with_its_shards_changes_nothing(client, scattered, monk
 
 
 def test_a_job_uses_no_more_threads_than_its_worker_has(client):
+    from ppum_sql.mining.cluster import runner_on  # which needs Dask
+
     with runner_on(client) as (run, _):
         assert list(run([Job(lambda _: cores(), None, None)])) == [1]
