@@ -64,11 +64,12 @@ def total(rows):
 
 
 def assert_only_lowered(before, after, edits):
-    """The edits, applied to the source, give the release; and each lowers an editable row."""
+    """The edits, applied to the source, give the release; and each lowers an editable row, or takes a sale's void."""
+    gone = {(key, item) for key, item, old, new, _ in edits if old > 0 == new}
     expected = Counter((key, item, qty) for key, _, item, qty, *_ in before)
     free = Counter((key, item, qty) for key, _, item, qty, _, editable in before if editable)
     for key, item, old, new, _ in edits:
-        assert 0 <= new < old
+        assert 0 <= new < old or (old < 0 == new and (key, item) in gone)
         free[key, item, old] -= 1
         expected[key, item, old] -= 1
         expected[key, item, new] += bool(new)
