@@ -51,16 +51,12 @@ def not_handed(db: Backend, layout: Layout, runs: Sequence[Run]) -> Layout:
 def only_new(db: Backend, layout: Layout, runs: Iterable[Run]) -> Layout:
     """As `not_handed`, but from a copy of those baskets, so that no later step reads the others."""
     keys = [key.called("") for key in layout.keys]
-    same = (
-        fill("{own} = {handed}", own=c.of("t"), handed=key.of("f"))
-        for c, key in zip(keys, layout.keys, strict=True)
-    )
     query = db.sql(
         "history.new_rows",
         table=layout.table.sql,
         has_keys=not_null(keys, "t"),
         frozen=handed_baskets(db, layout, runs),
-        same_basket=joined(same, " AND "),
+        same_basket=equal(keys, "t", "f", layout.keys),
     )
     return replace(layout, substitute=None, selected=db.once(query))
 
