@@ -15,14 +15,8 @@ from ppum_sql.model.findings import Findings
 from ppum_sql.model.source import Nested, Rule
 from ppum_sql.records.runs import Run, all_runs, default_release, on_source
 from ppum_sql.release.derived import Deriver, check_formulas
+from ppum_sql.release.handovers.asked import in_codes
 from ppum_sql.release.handovers.baskets import only_new
-from ppum_sql.release.handovers.lasting import (
-    as_texts,
-    check_lasting,
-    group_secrets,
-    known_patterns,
-    lasting_secrets,
-)
 from ppum_sql.release.handovers.strata import Strata, strata_of
 from ppum_sql.release.hazards import find_hazards, find_obstacles, guarded, selected_row_ids
 from ppum_sql.release.history import History, history_of, note_other_names
@@ -38,10 +32,10 @@ from ppum_sql.source.joined.links import check_related_rows
 from ppum_sql.source.layout import Layout
 from ppum_sql.source.measure import measured
 from ppum_sql.source.misreadings import check_baskets, check_rows
-from ppum_sql.source.naming.groups import Groups, Stored, split_off
+from ppum_sql.source.naming.groups import Groups, Stored
 from ppum_sql.source.naming.names import Names
 from ppum_sql.source.resolving import pinned, resolve
-from ppum_sql.source.secrets import encode, from_table
+from ppum_sql.source.secrets import from_table
 from ppum_sql.source.spellings import check_spellings
 from ppum_sql.source.survey import share_base, steady, survey
 from ppum_sql.source.transfer import find_unexportable
@@ -219,20 +213,10 @@ def preflight(
     with findings.catching():
         groups = named_groups(db, layout, options.groups or ())
 
-    names, reveal, coded, asked = Names(db, items), [], {}, {}
-    for role in list(listed):
-        with findings.catching():
-            listed[role], asked[role] = split_off(names, listed.pop(role), role)
-    grouped = Groups.of(items, [])
-    with findings.catching():
-        grouped, reveal_groups = group_secrets(names, options.table, asked, history.secretive, findings)
-    with findings.catching():
-        reveal = as_texts(names, listed.pop("reveal", []))
-    for role, patterns in listed.items():
-        with findings.catching():
-            coded[role] = encode(names, patterns, role)
-    lasting = lasting_secrets(db, items, history.secretive, reveal)
-    check_lasting(items, coded, lasting, known_patterns(db, items, reveal), findings)
+    names, coded, grouped, lasting, reveal, reveal_groups = in_codes(
+        db, items, options.table, listed, history.secretive, findings
+    )
+    items = names.items
     given, secrets = (
         options.threshold,
         options.sensitive if isinstance(options.sensitive, Rule) else coded.get("sensitive"),

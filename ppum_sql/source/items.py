@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property
 from itertools import compress, pairwise
@@ -45,6 +45,7 @@ class Items:
     qty_scale: Scale
     profit_scale: Scale
     table_rows: int  # those that count for nothing included
+    has_left_out: bool  # the last items are those that only rows outside the run have
 
     @property
     def places(self) -> int:
@@ -108,15 +109,48 @@ class Items:
         dictionary = self.dictionary(db, chosen)
         return db.sql("source.priced", rows=rows, dictionary=dictionary, units=units, unit_profit=unit_profit)
 
+    def with_left_out(self, db: Backend) -> Items:
+        """The same items, and after them, as unsold, those of the rows that `where` or `only_new` leaves out."""
+        column, table = self.layout.item, self.layout.table
+        query = db.sql(
+            "source.unsold",
+            column=column.aliased(table.name),
+            table=table.sql,
+            item_text=column.text(db, "r"),
+            dictionary=self.dictionary(db),
+        )
+        more = {text: value for text, value in sorted(db.all(query)) if self._code(text) is None}
+        zeros = np.zeros(len(more), np.int64)
+        return replace(
+            self,
+            values=[*self.values, *(more if column.family is Family.TEXT else more.values())],
+            texts=[*self.texts, *more],
+            rows=np.append(self.rows, zeros),
+            utility=np.append(self.utility, zeros),
+            profit=np.append(self.profit, zeros),
+            listed=[*self.listed, *[None] * len(more)],
+            step=np.append(self.step, zeros + 1),
+            has_left_out=True,
+        )
+
     def attribute(self, db: Backend, lookup: Lookup) -> list[Attribute]:
         """The values that a column has for each item, the commonest first."""
+        if lookup.table != self.layout.table:
+            return self._attribute(db, lookup, lookup.table.sql, TRUE)
+        found = self._attribute(db, lookup, self.layout.origin(db), self.layout.where)
+        if self.has_left_out:
+            anywhere = self._attribute(db, lookup, lookup.table.sql, TRUE)
+            named = {entry.item for entry in found}
+            found += [entry for entry in anywhere if entry.item not in named]
+        return found
+
+    def _attribute(self, db: Backend, lookup: Lookup, table: Sql, where: Sql) -> list[Attribute]:
         listed_key, sold_key = comparable(db, lookup.item, "l", self.layout.item, "d")
-        on_lines = lookup.table == self.layout.table
         query = db.sql(
             "source.attribute",
             columns=joined(c.aliased(lookup.table.name) for c in (lookup.item, lookup.value.called("label"))),
-            table=self.layout.origin(db) if on_lines else lookup.table.sql,
-            where=self.layout.where if on_lines else TRUE,
+            table=table,
+            where=where,
             item_text=lookup.item.text(db, "l"),
             dictionary=self.dictionary(db),
             listed_key=listed_key,

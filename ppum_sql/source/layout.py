@@ -99,6 +99,10 @@ class Layout:
         return [column for column in self.stored if column != self.profit or not self.withholds_profit]
 
     @property
+    def leaves_rows_out(self) -> bool:
+        return self.selected is not None or self.where != TRUE
+
+    @property
     def join(self) -> Join:
         return Join(self.table, self.table_columns, self.links)
 

@@ -217,6 +217,7 @@ def survey(db: Backend, layout: Layout, findings: Findings, given: Mapping[str, 
         qty_scale=Scale(),
         profit_scale=Scale(),
         table_rows=sum(filter(None, map(_ALL_ROWS, joined_rows))),
+        has_left_out=False,
     )
     if ignored := items.table_rows - int(counts.sum()):
         message = f"{ignored:,} rows have a NULL key or a quantity that is zero, negative or NULL."

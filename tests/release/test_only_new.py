@@ -6,7 +6,7 @@ import duckdb
 import pytest
 
 import ppum_sql
-from ppum_sql import Related, SequenceSource, Source
+from ppum_sql import Group, Related, SequenceSource, Source
 from tests.release.test_periods import AB, QUICK, baskets, found, month, percent, sell, support
 
 
@@ -124,3 +124,28 @@ def test_the_new_baskets_of_a_renamed_table_stay_under_an_amount_with_the_old(db
 def test_only_new_is_refused_in_place(duck):
     with pytest.raises(ppum_sql.PpumError, match="Both `only_new` and `in_place`"):
         ppum_sql.sanitize(duck.conn, [AB], "8%", only_new=True, in_place=True)
+
+
+@pytest.mark.parametrize("narrowing", [{"only_new": True}, {"where": "tid >= 2000"}])
+@pytest.mark.parametrize("absent", ["C", "Product C", Group(aisle="c")])
+def test_a_secret_may_name_what_this_month_did_not_sell(db, absent, narrowing):
+    def sold(rows):
+        db.insert("sales", [(tid, item, qty, f"Product {item}", item.lower()) for tid, item, qty, _ in rows])
+
+    def run(secrets, where=None, **options):
+        source = Source("sales", profits=None, label="product", where=where)
+        return ppum_sql.sanitize(db.conn, secrets, min_support="8%", source=source, **QUICK | options)
+
+    db.run("CREATE TABLE sales (tid INT, item TEXT, qty INT, product TEXT, aisle TEXT)")
+    sold(month(1, AB=0.3, CD=0.3))
+    run([AB, (absent, "D")])
+    ppum_sql.export(db.conn, "1.parquet")
+    sold(row for row in month(2, AB=0.3) if row[1] != "C")
+    run([AB, (absent, "D")], **narrowing)
+    exported = ppum_sql.export(db.conn, "2.parquet")
+    held = baskets(read(exported.path))
+    assert [status.support for status in exported.sensitive] == [support(held, AB), 0]
+    assert 0 < support(held, AB) < 0.08 * len(held)
+    assert ppum_sql.verify(db.conn, file="2.parquet")
+    with pytest.raises(ppum_sql.PpumError, match="neither the table nor its profits: 'Z'"):
+        run([("Z", "D")], **narrowing, fresh="where" in narrowing)

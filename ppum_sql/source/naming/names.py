@@ -140,7 +140,7 @@ class Names:
             *(entry.value.strip() for entry in self._entries if entry.code is not None),
         ]
         hint = "" if self.items.layout.labels else f" To give items by name, set {option('label')}."
-        return suggestion(str(given), known) or f"Check their spelling, and {option('where')}.{hint}"
+        return suggestion(str(given), known) or f"Check their spelling.{hint}"
 
     def regrouped(self, element: Iterable[object]) -> list[object]:
         """An element from the command, with the pieces of a name that holds a comma put together again."""

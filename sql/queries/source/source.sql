@@ -26,6 +26,11 @@ WHERE item IS NOT NULL GROUP BY item;
 -- name: no_prices
 SELECT CAST(NULL AS {type}) AS item, '' AS item_text, '' AS least, '' AS greatest WHERE false;
 
+-- name: unsold
+-- The items of the whole table that the dictionary lacks. Output: the item's text, the item.
+SELECT {item_text}, r.item FROM (SELECT DISTINCT {column} FROM {table}) AS r
+WHERE r.item IS NOT NULL AND NOT EXISTS (SELECT 1 FROM {dictionary} AS d WHERE r.item = d.item);
+
 -- name: dictionary
 -- Output: item (in the column's own type), code, profit.
 (SELECT {item} AS item, code, profit FROM {staged} AS staged)
