@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import math
 import re
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache, partial
+from itertools import zip_longest
 from typing import TYPE_CHECKING, Any, ClassVar, TypeGuard
 
 import numpy as np
@@ -36,10 +36,11 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 _SHARED_TYPES = r"smallint|integer|bigint|boolean|uuid|decimal\(\d+,\d+\)"
-_TYPES = {"bool": "BOOLEAN", "int32": "INTEGER", "int64": "BIGINT"}
+_TYPES = {"bool": "BOOLEAN", "int32": "INTEGER", "int64": "BIGINT", "str": "TEXT"}
+_HASHES = {np.int32: "hashint4", np.int64: "hashint8", np.str_: "hashtext"}
 _ROWS_WORTH_A_WORKER = 200_000
 _BLOCK_BYTES = 160_000_000  # each block is a scan, and the server holds two at once
-_MOST_SCANS = 6  # beyond this, it is quicker to scan once and have the rows sorted into blocks
+_MOST_SCANS = 8  # beyond this, it is quicker to scan once and have the rows sorted into blocks
 _TYPICAL_KEY_BYTES = 16
 
 
@@ -216,8 +217,13 @@ class Postgres(Backend):
         with translated(), self.conn.transaction():
             self.execute(query)
 
-    def temp(self, query: Sql) -> Sql:
-        table = super().temp(query)
+    def _create_work_table(self, name: str, query: Sql) -> Sql:
+        """No parallel worker can read a temporary table. No other session ever sees an uncommitted one either."""
+        if self._work_schema:
+            table = ident(self._work_schema, name)
+            self.execute(self.sql("session.create_unlogged", table=table, query=query))
+        else:
+            table = super()._create_work_table(name, query)
         self.analyze(table)
         return table
 
@@ -225,22 +231,29 @@ class Postgres(Backend):
         self.execute(self.sql("session.analyze", table=table))
 
     def blocks(self, query: Sql, columns: Dtypes, rows: int, is_scan: bool = False) -> Generator[Arrays]:
-        numbers = {name: np.dtype(dtype) for name, dtype in columns.items() if dtype is not np.str_}
-        record = np.dtype([(name, dtype.newbyteorder(">")) for name, dtype in numbers.items()])
-        senders = (
-            self.sql(f"session.send_{dtype.name}", column=ident(name)) for name, dtype in numbers.items()
+        narrow, wide = (
+            [name for name in columns if columns[name] is dtype] for dtype in (np.int32, np.int64)
         )
+        numbers = {name: np.dtype(columns[name]) for name in [*wide, *narrow]}
+        senders = [self.sql("session.send_int64", column=ident(name)) for name in wide]
+        for high, low in zip_longest(
+            narrow[::2], narrow[1::2]
+        ):  # each value that is sent costs an allocation
+            pair = {"column": ident(high)} | ({"low": ident(low)} if low else {})
+            senders.append(self.sql("session.send_two_int32" if low else "session.send_int32", **pair))
+        record = np.dtype([(name, dtype.newbyteorder(">")) for name, dtype in numbers.items()])
         first = next(iter(columns))
         keys = Sql() if first in numbers else self.sql("session.send_key", column=ident(first))
         block = partial(self.sql, query=query, packed=joined(senders, " || "), keys=keys, first=ident(first))
         # string_agg is not parallel before PostgreSQL 16, but the branches of a UNION ALL are.
         lanes = 2 if is_scan and rows > _ROWS_WORTH_A_WORKER else 1
         size = _BLOCK_BYTES // (record.itemsize + (0 if first in numbers else _TYPICAL_KEY_BYTES))
-        parts = lanes * math.ceil((rows + 1) / (lanes * size))
+        parts = max(lanes, 1 << (rows // size).bit_length())
         part = partial(
             block,
             "session.block",
-            hash=trusted("hashint8" if first in numbers else "hashtext"),
+            hash=trusted(_HASHES[columns[first]]),
+            type=trusted(_TYPES[np.dtype(columns[first]).name]),
             parts=trusted(parts),
         )
         queries = (

@@ -27,7 +27,7 @@ MAX_TOTAL = 2**62
 class Block(NamedTuple):
     """Rows as they leave the database: in any order, with an item possibly repeated in a basket."""
 
-    basket: Int64s  # equal within a basket; any value, not dense
+    basket: Int32s | Int64s  # equal within a basket; any value, not dense
     position: Int64s  # orders a sequence's elements; any value; empty for itemsets
     item: Int32s
     utility: Int64s  # empty for frequent sequences

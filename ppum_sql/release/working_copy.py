@@ -86,6 +86,7 @@ def _query(db: Backend, items: Items, touched: list[Sql], frozen: Sql | None) ->
     rest = [column.sortable(db, "r") for column in layout.columns[len(layout.purchase_key) :]]
     if layout.is_valued:  # a replay tells a purchase's lines by their worth, so equals must be adjacent
         rest.insert(0, ident("r", "unit_profit"))
+    baskets = db.once(baskets)  # PostgreSQL would not join in parallel while it numbers them
     rows = db.sql(
         "edits.in_baskets", rows=layout.rows(db), baskets=baskets, same_basket=equal(layout.keys, "r", "b")
     )

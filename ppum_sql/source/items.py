@@ -15,11 +15,13 @@ import numpy as np
 from ppum_sql.backends import Backend
 from ppum_sql.backends.base import Staged
 from ppum_sql.backends.text import Sql, fill, joined, trusted
-from ppum_sql.model.arrays import Bools, Int64s, PatternSet
+from ppum_sql.model.arrays import Bools, Int32s, Int64s, PatternSet
 from ppum_sql.model.threshold import exact
 from ppum_sql.source.columns import Family, comparable
 from ppum_sql.source.fixed_point import Scale
 from ppum_sql.source.layout import TRUE, Layout, Lookup
+
+_MOST_INTEGERS = 2**22  # in a `code_table`
 
 
 class Attribute(NamedTuple):
@@ -94,13 +96,29 @@ class Items:
         staged = db.stage(item=keys, code=codes, profit=self.profit[codes])
         return db.sql("source.dictionary", item=column.cast(db, trusted("item")), staged=staged)
 
+    def code_table(self, chosen: Bools) -> tuple[int, Int32s] | None:
+        """If the items are integers that lie close together: a value, and from that on the code of each, or -1."""
+        codes = np.flatnonzero(chosen & (self.rows > 0))
+        if self.layout.item.family is not Family.INTEGER or not len(codes):
+            return None
+        sold = self._integers[self.rows > 0]
+        first, last = int(sold.min()) - 1, int(sold.max()) + 1
+        if last - first > _MOST_INTEGERS or max(-first, last) >= 2**31:
+            return None
+        table = np.full(last - first + 1, -1, np.int32)
+        table[self._integers[codes] - first] = codes
+        return first, table
+
+    def units(self, db: Backend) -> Sql:
+        """The scaled quantity of a row called r."""
+        if not self.layout.weight:
+            return trusted(1)
+        units = self.qty_scale.expression(db, self.layout.weight, "r")
+        return fill("greatest({units}, 1)", units=units) if self.qty_scale.rounded else units
+
     def priced(self, db: Backend, rows: Sql, chosen: Bools | None = None) -> Sql:
         """The rows that count, of the chosen items, with `code`, `units` and `unit_profit`."""
-        layout, units, unit_profit = self.layout, trusted(1), trusted("d.profit")
-        if layout.weight:
-            units = self.qty_scale.expression(db, layout.weight, "r")
-            if self.qty_scale.rounded:
-                units = fill("greatest({units}, 1)", units=units)
+        layout, units, unit_profit = self.layout, self.units(db), trusted("d.profit")
         if layout.profit:
             unit_profit = self.profit_scale.expression(db, layout.profit, "r")
             if layout.default_profit is not None:

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from ppum_sql.backends import Backend
-from ppum_sql.backends.text import Sql, trusted
+from ppum_sql.backends.text import Sql, joined, trusted
 from ppum_sql.model.arrays import Floats, Int64s, PatternSet, offsets_of, owners
 from ppum_sql.model.kind import Kind, Measure, Shape
 from ppum_sql.model.lift import Rules, sides
@@ -17,13 +17,14 @@ from ppum_sql.source.items import Items
 from ppum_sql.source.layout import Layout
 
 
-def _wanted(db: Backend, items: Items, patterns: PatternSet) -> Sql:
+def _wanted(db: Backend, items: Items, patterns: PatternSet) -> tuple[Sql, int]:
+    """The input of `measure.matches`, and the size of the smallest step."""
     pattern = owners(patterns.offsets)
     opens = (np.diff(pattern, prepend=-1) != 0) | (np.diff(patterns.elements, prepend=np.int32(-1)) != 0)
     step = np.cumsum(opens) - 1
     sizes = np.bincount(step)
     rarest_first = np.lexsort((items.rows[patterns.items], step))
-    return db.stage(
+    staged = db.stage(
         pattern=pattern,
         step=patterns.elements,
         last_step=patterns.elements[patterns.offsets[1:] - 1][pattern],
@@ -31,6 +32,7 @@ def _wanted(db: Backend, items: Items, patterns: PatternSet) -> Sql:
         anchor=patterns.items[rarest_first[offsets_of(sizes)[:-1]]][step],
         code=patterns.items,
     )
+    return staged, int(sizes.min(initial=len(step)))
 
 
 def occurrences(db: Backend, items: Items, layout: Layout, patterns: PatternSet) -> Sql:
@@ -38,14 +40,20 @@ def occurrences(db: Backend, items: Items, layout: Layout, patterns: PatternSet)
     involved = np.zeros(len(items.texts), np.bool_)
     involved[patterns.items] = True
     element_key, keys = listed(layout.element_key), listed(layout.keys)
+    wanted, least_size = _wanted(db, items, patterns)
+    by_bytes = (c.sortable(db, "r") for c in layout.keys if c.is_free_text and not c.loose)  # quicker to sort
     matches = db.sql(
         "measure.matches",
         priced=items.priced(db, layout.rows(db), involved),
-        wanted=_wanted(db, items, patterns),
+        wanted=wanted,
+        least_size=trusted(least_size),
+        element_order=joined([*by_bytes, listed(layout.element_key, "r")]),
         element_key=element_key,
         probe_key=listed(layout.element_key, "p"),
         same_element=equal(layout.element_key, "p", "c"),
     )
+    if not layout.pos:
+        return db.sql("measure.itemsets", matches=matches, keys=keys)
     position = ascending(db, [layout.element_key[-1].sortable(db)])
     for step in range(1, int(patterns.elements.max(initial=0)) + 1):
         matches = db.sql(

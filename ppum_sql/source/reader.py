@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
@@ -12,9 +12,9 @@ from itertools import pairwise
 import numpy as np
 
 from ppum_sql.backends import Backend
-from ppum_sql.backends.base import Arrays, Dtype, Dtypes
+from ppum_sql.backends.base import Arrays, Dtype
 from ppum_sql.backends.text import Sql, fill, ident, joined, trusted
-from ppum_sql.model.arrays import Block, Bools, Int64s
+from ppum_sql.model.arrays import Block, Bools, Int32s, Int64s
 from ppum_sql.model.kind import Measure
 from ppum_sql.model.search import Rows
 from ppum_sql.source.catalog import about
@@ -97,20 +97,22 @@ class TableReader:
         basket, basket_join = (key.text(db, "r"), Sql()) if as_text else self._number(list(layout.keys), "b")
         position, position_join = self._number([layout.pos] if layout.pos else [], "p")
         joins = [basket_join, position_join]
-        query = db.sql(
-            "mining.rows",
-            priced=self._priced(items),
-            basket=basket,
-            position=position,
-            joins=joined(joins, " "),
-        )
-        columns: dict[str, Dtype] = {"basket": np.str_ if as_text else np.int64, "item": np.int32}
+        columns: dict[str, Dtype] = {"basket": np.str_ if as_text else _dtype(layout.keys), "item": np.int32}
         if layout.pos:
-            columns["position"] = np.int64
+            columns["position"] = _dtype([layout.pos])
         if layout.kind.measure is Measure.UTILITY:
             columns["utility"] = np.int64
-        at_most = int(self.item_rows[items].sum())
-        return Rows(self._blocks(query, columns, at_most, not any(joins)), at_most)
+        select = partial(db.sql, basket=basket, position=position, joins=joined(joins, " "))
+        at_most, every = int(self.item_rows[items].sum()), int(self.item_rows.sum())
+        # numpy finds codes and profits sooner than a join does, which pays unless the join drops most rows.
+        if layout.profit or 2 * at_most < every or not (table := self._items.code_table(items)):
+            query = select("mining.rows", priced=self._priced(items))
+            return Rows(_as_blocks(db.blocks(query, columns, at_most, not any(joins)), as_text), at_most)
+        if "utility" in columns:
+            columns["utility"] = _dtype([layout.weight] if layout.weight else [])
+        query = select("mining.unpriced_rows", rows=layout.rows(db), units=self._items.units(db))
+        blocks = _looked_up(db.blocks(query, columns, every, not any(joins)), *table, self._items.profit)
+        return Rows(_as_blocks(blocks, as_text), at_most)
 
     def ranges(self, items: Bools, count: int) -> list[Callable[[], Rows]]:
         """Ranges of the first key column, if the table is a view over Parquet files and that key splits evenly."""
@@ -138,11 +140,36 @@ class TableReader:
             streams.append(partial(_read_range, view, self._items, replace(mine, substitute=rows), items))
         return streams
 
-    def _blocks(self, query: Sql, columns: Dtypes, rows: int, is_scan: bool) -> Generator[Block]:
-        absent = np.empty(0, np.int64)
-        with closing(self._db.blocks(query, columns, rows, is_scan)) as blocks:
-            for block in _numbered(blocks) if columns["basket"] is np.str_ else blocks:
-                yield Block(*(block.get(name, absent) for name in Block._fields))
+
+def _dtype(columns: Sequence[Column]) -> Dtype:
+    """For the number that stands for some columns' values."""
+    return (
+        np.int32
+        if len(columns) <= 1 and all(c.base in ("smallint", "integer") for c in columns)
+        else np.int64
+    )
+
+
+def _looked_up(blocks: Generator[Arrays], first: int, codes: Int32s, profit: Int64s) -> Generator[Arrays]:
+    """Blocks of `mining.unpriced_rows` as those of `mining.rows`."""
+    with closing(blocks):
+        for block in blocks:
+            block["item"] = codes.take(np.subtract(block["item"], first, dtype=np.int64), mode="clip")
+            if not (chosen := block["item"] >= 0).all():
+                block = {
+                    n: a[chosen] if isinstance(a, np.ndarray) else a.filter(chosen) for n, a in block.items()
+                }
+            if "utility" in block:
+                block["utility"] = profit.take(block["item"]) * block["utility"]
+            yield block
+
+
+def _as_blocks(blocks: Generator[Arrays], has_text_keys: bool) -> Generator[Block]:
+    absent = np.empty(0, np.int64)
+    with closing(blocks):
+        for block in _numbered(blocks) if has_text_keys else blocks:
+            position = block.get("position", absent).astype(np.int64, copy=False)
+            yield Block(block["basket"], position, block["item"], block.get("utility", absent))
 
 
 def _parquet_view(db: Backend, layout: Layout) -> list[Sql]:

@@ -22,7 +22,8 @@ SELECT pg_advisory_xact_lock(1886418285);
 -- name: adjust_settings
 -- Hidden rows become an error, and values and types print the same way in every session. The session is idle
 -- while Python plans. Staged arrays have no statistics, so only hash joins are safe. Hash tables get at least
--- 512 MB, but a sort is quicker in runs that fit the processor's cache.
+-- 512 MB, but a sort is quicker in runs that fit the processor's cache. The default price of a row from a
+-- parallel worker, ten times that of reading it, would keep most joins serial.
 -- Output: name, old value, new value.
 WITH old AS MATERIALIZED (
     SELECT name, value, current_setting(name) AS was
@@ -32,7 +33,7 @@ WITH old AS MATERIALIZED (
         ('array_nulls', 'on'), ('quote_all_identifiers', 'off'),
         ('idle_in_transaction_session_timeout', '0'), ('default_statistics_target', '10'),
         ('enable_nestloop', 'off'), ('enable_mergejoin', 'off'),
-        ('work_mem', '32MB'),
+        ('work_mem', '32MB'), ('parallel_tuple_cost', '0.02'),
         ('hash_mem_multiplier', CAST(least(greatest(pg_size_bytes(current_setting('work_mem')) / 16777216, 16), 1000) AS TEXT))
     ) AS wanted (name, value)
 )
@@ -60,6 +61,12 @@ WHERE l.pid = pg_backend_pid() AND l.locktype = 'relation' AND l.relation >= 163
 -- name: lock
 LOCK TABLE {table} IN SHARE ROW EXCLUSIVE MODE;
 
+-- name: may_create_in
+SELECT has_schema_privilege(CAST({schema} AS TEXT), 'CREATE');
+
+-- name: create_unlogged
+CREATE UNLOGGED TABLE {table} AS {query};
+
 -- name: analyze
 ANALYZE {table};
 
@@ -72,6 +79,9 @@ CREATE INDEX ON {table} ({column});
 -- name: send_int32
 int4send(CAST({column} AS INTEGER))
 
+-- name: send_two_int32
+int8send(CAST(CAST({column} AS INTEGER) AS BIGINT) << 32 | (CAST({low} AS INTEGER) & 4294967295))
+
 -- name: send_int64
 int8send(CAST({column} AS BIGINT))
 
@@ -80,9 +90,10 @@ int8send(CAST({column} AS BIGINT))
 , string_agg(textsend(CAST({column} AS TEXT)), decode('00', 'hex'))
 
 -- name: block
--- One part of the rows, packed into one value: the driver then makes no Python object per row.
+-- One part of the rows, packed into one value: the driver then makes no Python object per row. The parts are
+-- a power of two.
 SELECT string_agg({packed}, '') {keys} FROM ({query}) AS ppum_result
-WHERE {parts} = 1 OR abs({hash}({first}) % {parts}) = {part};
+WHERE {parts} = 1 OR {hash}(CAST({first} AS {type})) & ({parts} - 1) = {part};
 
 -- name: blocks
 -- All the parts in one scan. The planner sorts the rows for it, which takes longer than a few scans.

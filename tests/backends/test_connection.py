@@ -172,3 +172,16 @@ def test_a_publication_of_all_tables_is_no_obstacle_but_is_named(pg_shop):
     assert ppum_sql.sanitize(pg_shop.conn, ACD, 40, in_place=True).edits
     assert ppum_sql.undo(pg_shop.conn).undone
     assert ppum_sql.export(pg_shop.conn, "r.csv").run_id == 2
+
+
+def test_a_role_that_may_create_nothing_in_the_schema_can_still_export(pg, roles):
+    owner, _ = roles
+    pg.shop(paper.WITHOUT_E, paper.PROFITS)
+    role = owner.execute("SELECT current_user").fetchone()[0]
+    pg.run(f"GRANT SELECT ON transactions, profits TO {role}")
+    ppum_sql.sanitize(owner, [("A", "C", "D")], 40)
+    tables = pg.tables()
+    assert not [name for _, name in tables if name.startswith("ppum_work")]
+    pg.run(f"REVOKE CREATE ON SCHEMA ppum FROM {role}")
+    assert ppum_sql.export(owner, "out.csv").rows == pg.value("SELECT count(*) FROM transactions_sanitized")
+    assert pg.tables() == tables

@@ -348,3 +348,22 @@ def test_many_blocks_give_the_same_patterns(db, key, monkeypatch):
     for scans in (2, 1000):
         monkeypatch.setattr("ppum_sql.backends.postgres._MOST_SCANS", scans)
         assert mined(db, 300, Source("t", tid=list(keys))) == whole != {}
+
+
+@pytest.mark.parametrize(
+    ("type_name", "values"),
+    [
+        ("SMALLINT", (-32768, -1, 0, 32767)),
+        ("INTEGER", (-(2**31), -(2**31) + 1, -(2**31) + 2, -(2**31) + 9)),
+        ("INTEGER", (2**31 - 9, 2**31 - 4, 2**31 - 3, 2**31 - 2)),
+        ("BIGINT", (-5, 3, 4, 70_000)),
+        ("BIGINT", (2**40, 2**40 + 1, 2**40 + 2, 2**63 - 1)),
+    ],
+)
+def test_integers_at_the_ends_of_their_type_are_read_whole(db, type_name, values):
+    a, b, c, rare = values
+    rows = [(tid, item, 32767) for tid in values for item in (a, b, c) if (tid, item) != (a, c)]
+    db.table("transactions", f"tid {type_name}, item {type_name}, qty {type_name}", [*rows, (a, rare, 0)])
+    db.table("profits", f"item {type_name}, profit INTEGER", [(item, 10**6) for item in values])
+    found = {p.items: p.utility // (32767 * 10**6) for p in ppum_sql.mine(db.conn, 1, min_length=2)}
+    assert found == {(a, b): 8, (a, c): 6, (b, c): 6, (a, b, c): 9}

@@ -71,7 +71,8 @@ JOIN (
 GROUP BY origin_run HAVING bool_and(g.total >= CAST(p.group_qty AS DOUBLE PRECISION) * 0.9999999);
 
 -- name: basket_digest
-CAST(sum(mixed * mixed % 2147483647) AS BIGINT)
+-- PostgreSQL sums integers in 64 bits, which is far quicker than its sum of BIGINT.
+CAST(sum(CAST(mixed * mixed % 2147483647 AS INTEGER)) AS BIGINT)
 
 -- name: baskets
 SELECT {keys}, {digest} AS digest FROM ({rows}) AS r WHERE {has_keys} GROUP BY {keys};

@@ -1,4 +1,4 @@
--- Pruning items and streaming the rest. Every input is the output of source.priced.
+-- Pruning items and streaming the rest. Input priced: the output of source.priced.
 
 -- name: weighted_utilities
 -- The items whose transaction-weighted utility reaches the threshold. Only positive rows are summed, so
@@ -20,6 +20,10 @@ GROUP BY code HAVING count(*) >= {threshold};
 -- Output: basket, position, item, utility.
 SELECT {basket} AS basket, {position} AS position, r.code AS item, r.units * r.unit_profit AS utility
 FROM ({priced}) AS r {joins};
+
+-- name: unpriced_rows
+-- As rows, but from source.rows: with an integer item in place of its code, and its units in place of the utility.
+SELECT {basket} AS basket, {position} AS position, r.item, {units} AS utility FROM ({rows}) AS r {joins} WHERE r.counted;
 
 -- name: numbered
 -- Numbers the distinct values of some columns in their order. SQL decides which are equal.
