@@ -18,6 +18,7 @@ from ppum_sql.backends import Access, Backend, backend_for, restarting
 from ppum_sql.backends.connect import Private
 from ppum_sql.backends.scratch import scratch
 from ppum_sql.errors import HidingError, PpumError, option, some
+from ppum_sql.formats.content import DIGEST_VERSION, integers_among
 from ppum_sql.formats.detect import blaming, named_format, unpacked
 from ppum_sql.formats.files import AnyPath, as_path, compress, drafted, sha256_of, suffix
 from ppum_sql.formats.folder import FOLDERS, MANIFEST, drafted_folder, is_folder, other_files, require_room
@@ -145,6 +146,7 @@ def _write(
         if to.is_folder:
             require_room(path, handover.files, to.overwrite)
         types = copy_release(db, release, work)
+        handover.integers = integers_among(types)
         with stage("Writing the file"):
             expected = handover.expected()
             handover.write(draft)
@@ -164,7 +166,8 @@ def _write(
         sha256_of(draft / MANIFEST if to.is_folder else draft),
     )
     shown = os.fsencode(path.absolute()).decode(errors="replace")
-    record_export(db, Export(run.run_id, now, shown, format, expected, types, sha256, accepted, only_new))
+    made = Export(run.run_id, now, shown, format, expected, types, sha256, accepted, only_new, DIGEST_VERSION)
+    record_export(db, made)
     columns = handover.columns(list(types))
     related = {link.table.name: [column.name for column in link.released] for link, _ in release.related}
     if others := other_files(path, handover.files):

@@ -6,12 +6,14 @@ import os
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from ppum_sql.api.connecting import connecting
 from ppum_sql.backends import Access, Backend, backend_for, restarting
 from ppum_sql.backends.scratch import scratch
 from ppum_sql.backends.text import ident
 from ppum_sql.errors import PpumError, option, some
+from ppum_sql.formats.content import Integers, integers_among
 from ppum_sql.formats.detect import blaming, format_of, unpacked
 from ppum_sql.formats.files import AnyPath, as_path, existing_file, sha256_of
 from ppum_sql.formats.folder import FOLDERS, MANIFEST, other_files, read_manifest
@@ -128,19 +130,30 @@ def handover_of(
     return kind(work, secrets, run.release_table, findings, [stored.table for stored in stored_tables(run)])
 
 
-def _reference(
-    db: Backend, run: Run, format: str, exports: list[Export]
-) -> tuple[Content | None, dict[str, str]]:
-    """What a faithful file holds, by an export that was made or else by the release, and the columns' types."""
+class _Reference(NamedTuple):
+    """What a faithful file holds, if that is known, and the types of the lines' columns."""
+
+    content: Content | None
+    types: dict[str, str]
+    integers: Integers
+
+    @classmethod
+    def of(cls, export: Export) -> _Reference:
+        return cls(export.content, export.types, integers_among(export.types, export.digest_version))
+
+
+def _reference(db: Backend, run: Run, format: str, exports: list[Export]) -> _Reference:
+    """By an export that was made, or else by the release."""
     for export in exports:
         is_alike = (export.format == "spmf") == (format == "spmf") and not export.only_new
         if export.run_id == run.run_id and is_alike:
-            return export.content, export.types
+            return _Reference.of(export)
     with scratch() as work:
         types = copy_release(db, released(db, run), work)
         kind = Spmf if format == "spmf" else DuckDbFile  # all the others hold the same
         handover = handover_of(kind, work, secrets_of(db, run), run, Findings())
-        return handover.expected() if is_intact(db, run) else None, types
+        handover.integers = integers_among(types)
+        return _Reference(handover.expected() if is_intact(db, run) else None, types, handover.integers)
 
 
 def _verify_file(db: Backend, run_id: int | None, name: str | None, path: Path) -> Verdict:
@@ -170,7 +183,7 @@ def _verify_file(db: Backend, run_id: int | None, name: str | None, path: Path) 
             else format_of(path, "utf-8-sig")
         )
         format = "spmf" if format in DIALECTS else format
-        expected, types = (known.content, known.types) if known else _reference(db, run, format, exports)
+        expected, types, integers = _Reference.of(known) if known else _reference(db, run, format, exports)
         with (
             scratch() as work,
             nullcontext(path) if in_folder else unpacked(path) as plain,
@@ -184,6 +197,7 @@ def _verify_file(db: Backend, run_id: int | None, name: str | None, path: Path) 
                 origin or run,
                 findings,
             )
+            handover.integers = integers
             content = handover.read(plain)
             intact = content == expected and len(findings.errors) == errors
             if others := other_files(path, handover.files):

@@ -13,8 +13,9 @@ from tempfile import TemporaryDirectory
 from pydantic import BaseModel, ValidationError
 
 from ppum_sql.errors import PpumError, option, some
+from ppum_sql.formats.content import together
 from ppum_sql.formats.files import AnyPath, existing_file, opened, sha256_of, synced, writing
-from ppum_sql.formats.handover import Csv, Handover, Parquet, outgoing_related, together
+from ppum_sql.formats.handover import Csv, Handover, Parquet, outgoing_related
 from ppum_sql.model.result import Status
 from ppum_sql.records.exports import Content
 
@@ -137,6 +138,7 @@ class _Folder(Handover):
         members = [
             self.member(self.work, self.secrets, t, self.findings) for t in (self.table, *self.related)
         ]
+        members[0].integers = self.integers
         for n, member in enumerate(members[1:]):
             member.outgoing = outgoing_related(n)
         return members

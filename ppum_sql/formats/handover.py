@@ -2,21 +2,15 @@
 
 from __future__ import annotations
 
-import hashlib
-import json
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
 from pathlib import Path
-
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from ppum_sql.backends import Backend
 from ppum_sql.backends.text import Sql, ident, joined, trusted
-from ppum_sql.cores import cores
 from ppum_sql.errors import PpumError, some
+from ppum_sql.formats.content import NO_INTEGERS, Integers, content_of, together
 from ppum_sql.formats.delimited import first_records
 from ppum_sql.formats.files import MAX_LINE, literal, require_narrow, text_blocks
 from ppum_sql.formats.parquet import parquet_rows
@@ -26,63 +20,15 @@ from ppum_sql.records.exports import Content
 from ppum_sql.release.exposure import Secrets, exposure
 from ppum_sql.source import catalog
 from ppum_sql.source.columns import Column, Family
-from ppum_sql.source.transfer import as_text, described, typed
+from ppum_sql.source.transfer import described, typed
 
 OUTGOING = "outgoing"  # the scratch table that holds the release, in its order
 INCOMING = "incoming"  # the scratch table that holds what was read back, with the release's types
 
 # Text that a spreadsheet would run. Leading apostrophes count too, so that adding one can be undone.
 _FORMULA = "^(['\\s]*[=+\\-@\uff1d\uff0b\uff0d\uff20]|'*[\\t\\r\\n])"
-_PRINT_AS_THEY_ARE = ("varchar", "date", "timestamp")
 _ALL = trusted("*")
 _BEYOND_PARQUET = r"interval|time with time zone|hugeint|union"  # types of which it holds only some values
-
-
-def _hash_texts(values: pa.Array, of_lengths: hashlib._Hash, of_bytes: hashlib._Hash) -> None:
-    texts = values.cast(pa.large_binary())
-    lengths = pc.binary_length(texts).fill_null(-1).to_numpy().astype("<i4")
-    of_lengths.update(lengths.data)
-    of_bytes.update(texts.buffers()[2][: int(lengths.clip(0).sum())])
-
-
-def _are_equal(work: Backend, rows: Sql, others: Sql) -> bool:
-    """Whether two queries have equal types, and rows that print alike in the same order. It spares a digest."""
-    columns = described(work, rows)
-    if columns != described(work, others):
-        return False
-    # Equal values of another type may print otherwise, as 0.0 and -0.0 do.
-    values = joined(
-        c.of() if c.is_whole or c.base in _PRINT_AS_THEY_ARE else as_text(work, c) for c in columns
-    )
-    names = joined(ident(f"c{n}") for n in range(len(columns)))
-    differs = (work.sql("files.differs", column=ident(f"c{n}")) for n in range(len(columns)))
-    query = work.sql(
-        "files.first_difference",
-        values=values,
-        names=names,
-        rows=rows,
-        others=others,
-        differs=joined(differs, " OR "),
-    )
-    return not work.all(query)
-
-
-def content_of(work: Backend, rows: Sql, *context: object) -> Content:
-    """A digest of a query's values as text, in order, with its columns' names and any `context`."""
-    columns = described(work, rows)
-    query = work.sql("bulk.select", columns=joined(as_text(work, column) for column in columns), query=rows)
-    hashes = [(hashlib.sha256(), hashlib.sha256()) for _ in columns]  # two, so that blocks may end anywhere
-    count = 0
-    with ThreadPoolExecutor(cores()) as pool:
-        hashing: Iterable[None] = ()
-        for block in work.batches(query):
-            count += len(block)
-            list(hashing)  # the block before
-            hashing = pool.map(_hash_texts, block.columns, *zip(*hashes, strict=True))
-        list(hashing)
-    digests = [part.hexdigest() for pair in hashes for part in pair]
-    summary = json.dumps([digests, [column.name for column in columns], *context])
-    return Content(count, hashlib.sha256(summary.encode()).hexdigest())
 
 
 def outgoing_related(n: int) -> Sql:
@@ -90,16 +36,11 @@ def outgoing_related(n: int) -> Sql:
     return ident(f"{OUTGOING}_{n}")
 
 
-def together(contents: Sequence[Content]) -> Content:
-    """The content of the lines with their related tables, in any format that holds several."""
-    digest = hashlib.sha256(json.dumps(contents).encode()).hexdigest()
-    return Content(contents[0].rows, digest) if contents[1:] else contents[0]
-
-
 class Handover(ABC):
     """One format, for one run. Each method is called at most once, `expected` before `write`."""
 
     holds_related = False
+    integers: Integers = NO_INTEGERS  # of the lines, for `content_of`
 
     def __init__(
         self, work: Backend, secrets: Secrets, table: str, findings: Findings, related: Sequence[str] = ()
@@ -142,7 +83,6 @@ class _Tabular(Handover):
     outgoing = ident(OUTGOING)
     _rows: Sql
     _extras = 0
-    _expected: Content | None = None
 
     def _outgoing(self, columns: Sql = _ALL) -> Sql:
         return self.work.sql("tables.select", columns=columns, table=self.outgoing)
@@ -155,15 +95,12 @@ class _Tabular(Handover):
         return described(self.work, self._outgoing())
 
     def expected(self) -> Content:
-        self._expected = content_of(self.work, self._outgoing(), 0)
-        return self._expected
+        return content_of(self.work, self._outgoing(), 0, integers=self.integers)
 
     def read(self, path: Path) -> Content:
         self._rows = self._query(path)
         require_narrow(len(described(self.work, self._rows)))
-        if self._expected and not self._extras and _are_equal(self.work, self._rows, self._outgoing()):
-            return self._expected
-        return content_of(self.work, self._rows, self._extras)
+        return content_of(self.work, self._rows, self._extras, integers=self.integers)
 
     def exposure(self, types: dict[str, str]) -> list[Status]:
         work, held = self.work, described(self.work, self._rows)

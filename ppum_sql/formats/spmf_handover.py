@@ -9,7 +9,8 @@ import numpy as np
 
 from ppum_sql.backends.text import Sql, ident, trusted
 from ppum_sql.errors import PpumError, option
-from ppum_sql.formats.handover import INCOMING, OUTGOING, Handover, content_of
+from ppum_sql.formats.content import content_of
+from ppum_sql.formats.handover import INCOMING, OUTGOING, Handover
 from ppum_sql.formats.spmf import PLACES, escaped, in_units, read_events
 from ppum_sql.model.findings import Findings
 from ppum_sql.model.kind import Kind, Measure, Shape

@@ -34,10 +34,12 @@ class Export:
     sha256: str
     accepted: Sequence[str] = ()  # the codes of the findings that the user took on
     only_new: bool = False  # it has just the baskets that first left with its run
+    digest_version: int = 1  # of `content`
 
 
 def record_export(db: Backend, export: Export) -> None:
-    encoding = json.dumps({key: getattr(export, key) for key in ("types", "sha256", "accepted", "only_new")})
+    keys = ("types", "sha256", "accepted", "only_new", "digest_version")
+    encoding = json.dumps({key: getattr(export, key) for key in keys})
     db.execute(db.sql("runs.insert_export", **vars(export), **export.content._asdict(), encoding=encoding))
 
 

@@ -74,15 +74,11 @@ SELECT * FROM read_csv(
     max_line_size = {max_line}, buffer_size = 2 * {max_line}
 );
 
--- name: differs
-a.{column} IS DISTINCT FROM b.{column}
+-- name: as_integer
+TRY_CAST({text} AS {type})
 
--- name: first_difference
--- The shorter side is padded with NULL, which `present` tells from a row of NULLs.
-SELECT 1
-FROM (SELECT true, {values} FROM ({rows})) AS a (present, {names})
-POSITIONAL JOIN (SELECT true, {values} FROM ({others})) AS b (present, {names})
-WHERE a.present IS DISTINCT FROM b.present OR {differs} LIMIT 1;
+-- name: prints_otherwise
+CAST({value} AS TEXT) IS DISTINCT FROM {text}
 
 -- name: write_parquet
 COPY ({query}) TO {path} (FORMAT parquet, COMPRESSION zstd);

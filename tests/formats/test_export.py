@@ -171,6 +171,8 @@ def test_a_renamed_item_in_another_table_is_a_warning(shop):
     ("name", "old", "new", "found"),
     [
         ("r.csv", "1,B,6", "1,B,6.2", ["file_changed"]),
+        ("r.csv", "1,B,6", "01,B,6", ["file_changed"]),
+        ("r.csv", "1,B,6", "1,B,+6", ["file_changed"]),
         ("r.csv", "1,B,6\n", "", ["file_changed"]),
         ("r.csv", "1,B,6\n1,C,4", "1,C,4\n1,B,6", ["file_changed"]),
         ("r.csv", ",A,", ",a,", ["file_changed"]),
@@ -210,6 +212,22 @@ def test_a_faithful_file_from_elsewhere_passes_with_a_warning(shop):
     Path("own.csv").write_text("tid,item,qty\n" + "".join(f'{t},"{i}",{q}\n' for t, i, q in sorted(rows)))
     verdict = ppum_sql.verify(shop.conn, file="own.csv")
     assert (verdict.ok, codes(verdict)) == (True, ["not_exported"])
+
+
+def test_integers_are_compared_by_value_in_any_type_and_a_null_is_no_zero(duck):
+    duck.shop([*paper.WITHOUT_E, (5, "A", None), (6, "A", 0)], paper.PROFITS)
+    hide(duck)
+    ppum_sql.export(duck.conn, "r.parquet")
+    outcomes = {
+        "CAST(qty AS BIGINT)": "not_exported",
+        "CAST(qty AS TEXT)": "not_exported",
+        "CASE tid WHEN 5 THEN 0 WHEN 6 THEN NULL ELSE qty END": "file_changed",
+        "coalesce(CAST(qty AS TEXT), 'A, C and D')": "file_changed",
+        "CAST(qty AS DOUBLE)": "file_changed",
+    }
+    for qty, code in outcomes.items():
+        duckdb.execute(f"COPY (SELECT tid, item, {qty} AS qty FROM 'r.parquet') TO 'other.parquet'")
+        assert codes(ppum_sql.verify(duck.conn, file="other.parquet"))[0] == code
 
 
 def test_a_file_is_replaced_only_when_told_and_never_the_database(duck):

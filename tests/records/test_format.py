@@ -21,6 +21,13 @@ def test_the_digest_of_a_release_never_changes(shop):
     assert shop.value("SELECT release_digest FROM ppum.runs") == DIGESTS[shop.engine]
 
 
+def test_the_digest_of_an_export_never_changes_and_is_the_same_in_every_format(shop):
+    ppum_sql.sanitize(shop.conn, [("A",)], 1000)
+    for name in ("r.csv", "r.parquet", "r.duckdb", "r/"):
+        ppum_sql.export(shop.conn, name)
+    assert shop.rows("SELECT DISTINCT left(digest, 16) FROM ppum.exports") == [("17dd352944651c6d",)]
+
+
 def test_a_migration_keeps_the_runs_and_their_journals(shop, tmp_path, monkeypatch):
     original = shop.bag("transactions")
     ppum_sql.sanitize(shop.conn, [("A", "C", "D")], 40, in_place=True)
