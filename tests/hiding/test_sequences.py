@@ -190,7 +190,11 @@ def test_the_bound_counts_conflicts_beyond_supersequences(kind, threshold):
 
 
 @pytest.mark.parametrize(("kind", "threshold"), [(FREQUENT, 8), (UTILITY, 150)])
-def test_optimize_beats_greedy_alike_on_any_number_of_threads(kind, threshold, monkeypatch):
+@pytest.mark.parametrize("strikes_per_lane", [None, 1, 100])
+def test_optimize_beats_greedy_alike_on_any_number_of_threads(kind, threshold, strikes_per_lane, monkeypatch):
+    if strikes_per_lane:
+        monkeypatch.setattr("ppum_sql.hiding.sequences.tuning.LARGE", 0)
+        monkeypatch.setattr("ppum_sql.hiding.sequences.tuning.STRIKES_PER_LANE", strikes_per_lane)
     case = Case(kind, [(*row, 1 + row[1] % 3, True) for row in clicks(4, sequences=150)], max_length=3)
     pairs = sorted(p for p, value in case.before.items() if value >= threshold and sum(map(len, p)) > 1)
     case.pose(pairs[:: len(pairs) // 4], threshold)

@@ -21,8 +21,11 @@ MAX_TRIALS = 128  # lines of a sequence tried one by one; more go in groups, whi
 
 # Work
 HEATS = (0.04, 0.15, 0.08, 0.5)  # a chain starts at each, since no one heat suits every case
-LARGE, LARGE_CHAINS = 1_000_000, 2  # effects from which two long chains do better than four short ones
-SWEEPS, SWEEPS_PER_MOVE, STEPS = 200, 4, 1e9  # the least is the work at effort 1: time against losses
+SWEEPS, SWEEPS_PER_MOVE, STEPS = 200, 4, 2.5e8  # the least is a chain's work at effort 1: time against losses
+LARGE, LARGE_STEPS = 1_000_000, 5e8  # effects from which one chain in lanes does as well as several; its work
+STRIKES_PER_LANE, MOST_LANES = 4000, 16  # more lanes use more cores, but each sees less of the plan
+STRETCHES = 8  # how often in a sweep the lanes meet: more keeps them in step, but has them wait
+LANES_END = 0.8  # then one lane settles the margins, which have become too small to share
 FEWEST_SWEEPS = 25  # prices need some sweeps to settle, at any effort
 STEPS_PER_MOVE, STEPS_PER_MATCH = 25, 15  # rough costs, relative to reading one effect
 
