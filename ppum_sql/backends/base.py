@@ -65,7 +65,6 @@ class Backend(ABC):
         self.has_temp = True  # temporary tables can be created
         self.origin: object = None  # what `connect.opened` takes to reach this database again
         self._temps: list[Sql] = []
-        self._work_schema: str | None = None
 
     def sql(self, statement: str, /, **fragments: object) -> Sql:
         """The statement `topic.name` from `sql/`, filled in."""
@@ -93,19 +92,10 @@ class Backend(ABC):
 
     def temp(self, query: Sql) -> Sql:
         """Copy a query's rows into a table that is dropped before the transaction ends."""
-        table = self._create_work_table(f"ppum_work_{len(self._temps)}", query)
+        table = ident(*self.temp_schema, f"ppum_work_{len(self._temps)}")
+        self.execute(self.sql("tables.create_temp", table=table, query=query))
         self._temps.append(table)
         return table
-
-    def _create_work_table(self, name: str, query: Sql) -> Sql:
-        table = ident(*self.temp_schema, name)
-        self.execute(self.sql("tables.create_temp", table=table, query=query))
-        return table
-
-    def work_in(self, schema: str) -> None:
-        """Offer a schema for the `temp` tables of the rest of a writing transaction."""
-        if self.has_roles and self.one(self.sql("session.may_create_in", schema=schema))[0]:
-            self._work_schema = schema
 
     def kept(self, query: Sql) -> Sql:
         """As `temp` where that is allowed; on a read-only connection, the query as a subquery."""
@@ -124,7 +114,7 @@ class Backend(ABC):
     @contextmanager
     def transaction(self, access: Access) -> Iterator[None]:
         """All or nothing, with the connection left as it was found."""
-        self._temps, self._work_schema = [], None
+        self._temps = []
         with self._transaction(access):
             yield
             self._drop_temps()

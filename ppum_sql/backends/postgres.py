@@ -217,13 +217,18 @@ class Postgres(Backend):
         with translated(), self.conn.transaction():
             self.execute(query)
 
-    def _create_work_table(self, name: str, query: Sql) -> Sql:
-        """No parallel worker can read a temporary table. No other session ever sees an uncommitted one either."""
-        if self._work_schema:
-            table = ident(self._work_schema, name)
+    def temp(self, query: Sql) -> Sql:
+        """Unlogged if there is a place for it, since no parallel worker can read a temporary table.
+
+        It is never committed, so no other session sees it.
+        """
+        if places := self.all(self.sql("session.work_place")):
+            ((schema, session),) = places
+            table = ident(schema, f"ppum_work_{session}_{len(self._temps)}")
             self.execute(self.sql("session.create_unlogged", table=table, query=query))
+            self._temps.append(table)
         else:
-            table = super()._create_work_table(name, query)
+            table = super().temp(query)
         self.analyze(table)
         return table
 

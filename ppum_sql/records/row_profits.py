@@ -47,7 +47,7 @@ def store_profits(db: Backend, run_id: int, items: Items, edited: Layout, secret
         qty=edited.qty.text(db, "r") if edited.qty else trusted("'1'"),
         twin=_twin(db, edited),
         unit=f"1e-{items.profit_scale.places}",
-        priced=items.priced(db, edited.rows(db), involved),
+        priced=db.once(items.priced(db, edited.rows(db), involved)),  # no INSERT is parallel on PostgreSQL
     )
     db.execute(statement)
 

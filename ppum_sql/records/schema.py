@@ -65,7 +65,6 @@ def prepare(db: Backend) -> None:
         make_private(db, schema_is_new=is_new)
     db.execute_each(db.sql("runs.replica_identities"))
     db.execute(db.sql("runs.set_version", version=VERSION))
-    db.work_in("ppum")
 
 
 def make_private(db: Backend, table: str | None = None, schema_is_new: bool = False) -> None:

@@ -10,7 +10,7 @@ from ppum_sql.backends import Backend
 from ppum_sql.backends.text import Sql, fill, ident, joined, trusted
 from ppum_sql.errors import option
 from ppum_sql.model.findings import Findings
-from ppum_sql.source.columns import Column, ascending, equal, listed
+from ppum_sql.source.columns import Column, Family, ascending, equal, listed
 from ppum_sql.source.fixed_point import declared_places
 from ppum_sql.source.joined.formulas import grouping
 from ppum_sql.source.joined.join import LINES, Formula, Join, Link, Reach
@@ -87,7 +87,10 @@ class Deriver:
         self.span = int(greatest or 0) + 1
         name, order = layout.table.name, [c for c in layout.released if c not in self.columns]
         place = db.sql(
-            "release.own_number", number=ident(name, f"ppum_{column.alias}"), span=trusted(self.span)
+            "release.own_number",
+            number=ident(name, f"ppum_{column.alias}"),
+            type=trusted("BIGINT" if column.family is Family.INTEGER else "DECIMAL(38, 6)"),
+            span=trusted(self.span),
         )
         value = db.sql(
             "release.line_number",
@@ -138,6 +141,7 @@ class Deriver:
             if formula.aggregates:
                 rows = db.sql(
                     "release.with_aggregate",
+                    join=trusted("LEFT JOIN"),
                     columns=joined([listed(others, "r"), _as(ident("a", "value"), formula.column)]),
                     rows=rows,
                     aggregated=self._aggregated(layout.join, LINES, layout.keys, formula, rows),
@@ -160,9 +164,9 @@ class Deriver:
         read = {name for formula in formulas for role, name in formula.reads if role == link.role}
         read -= {column.name for column in link.released}
         inputs = [c.called(f"i{n}") for n, c in enumerate(link.table_columns) if c.name in read]
-        rows = link.referenced(db, [*link.released, *inputs], lines)
         if not formulas:
-            return rows
+            return link.referenced(db, link.released, lines)
+        rows = link.rows(db, [*link.released, *inputs])  # the join with an aggregate leaves those referred to
         rows, carried, current = (
             _with_old(db, rows, derived),
             [*link.released, *inputs, *map(old, derived)],
@@ -176,6 +180,7 @@ class Deriver:
             others = [column for column in carried if column != formula.column]
             rows = db.sql(
                 "release.with_aggregate",
+                join=trusted("JOIN"),
                 columns=joined([listed(others, "r"), _as(ident("a", "value"), formula.column)]),
                 rows=rows,
                 aggregated=self._aggregated(

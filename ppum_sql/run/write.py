@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from ppum_sql.backends import Backend
-from ppum_sql.backends.text import trusted
 from ppum_sql.errors import HidingError, PpumError, option, some
 from ppum_sql.model.findings import Findings
 from ppum_sql.progress import stage
 from ppum_sql.records.row_profits import RowProfits, store_profits
+from ppum_sql.release.derived import COUNTED
 from ppum_sql.release.derived_in_place import derive_in_place
 from ppum_sql.release.edits import edit_copy, preview
 from ppum_sql.release.in_place import edit_in_place
@@ -19,6 +19,7 @@ from ppum_sql.release.related import Stored, related_in_place, write_related
 from ppum_sql.release.rows import write_release
 from ppum_sql.run.decide import Decision
 from ppum_sql.run.preflight import Job
+from ppum_sql.source.columns import listed
 from ppum_sql.source.layout import Layout
 
 
@@ -64,7 +65,9 @@ def write(db: Backend, job: Job, decision: Decision, findings: Findings) -> Writ
             edited = edit_copy(db, decision.copy, decision.edits)
             lines = job.deriver.lines(edited.rows(db))
             if job.deriver.columns and layout.links:  # each table reads them again
-                lines = db.sql("tables.select", columns=trusted("*"), table=db.temp(lines))
+                lines = db.once(
+                    db.sql("bulk.select", columns=listed([*layout.columns, COUNTED]), query=lines)
+                )
             related = write_related(job.deriver, job.related, lines, job.replaced)
             table = write_release(
                 db, replace(edited, substitute=lines), layout, job.target, job.replaced, findings

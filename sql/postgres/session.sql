@@ -61,8 +61,11 @@ WHERE l.pid = pg_backend_pid() AND l.locktype = 'relation' AND l.relation >= 163
 -- name: lock
 LOCK TABLE {table} IN SHARE ROW EXCLUSIVE MODE;
 
--- name: may_create_in
-SELECT has_schema_privilege(CAST({schema} AS TEXT), 'CREATE');
+-- name: work_place
+-- Our schema, once it is installed, if the role may create tables there; and a number that no other session has.
+SELECT n.nspname, pg_backend_pid() FROM pg_class AS c JOIN pg_namespace AS n ON n.oid = c.relnamespace
+WHERE n.nspname = 'ppum' AND c.relname = 'handed_baskets'
+  AND has_schema_privilege(n.oid, 'CREATE') AND has_schema_privilege(n.oid, 'USAGE');
 
 -- name: create_unlogged
 CREATE UNLOGGED TABLE {table} AS {query};

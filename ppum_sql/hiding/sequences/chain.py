@@ -60,7 +60,7 @@ def _lanes(batch: Batch, count: int, random: np.random.Generator) -> list[_Lane]
 def _sweep_lanes(
     objective: Objective, state: State, lanes: list[_Lane], prices: Prices, stop: Int64s
 ) -> None:
-    """Each lane answers for its share of every margin, at the slope that the whole has. Else all would close one gap."""
+    """Each lane gets a share of every margin, at the slope that the whole has. Else all would close one gap."""
     if len(lanes) == 1:
         scratch, proposals, orders = lanes[0]
         sweep(objective, state, scratch, proposals, prices, orders[prices.sweep % len(orders)], stop)

@@ -52,7 +52,7 @@ SELECT {columns} FROM {lines};
 SELECT {keys}, {value} AS value FROM {lines} GROUP BY {groups};
 
 -- name: with_aggregate
-SELECT {columns} FROM ({rows}) AS r LEFT JOIN ({aggregated}) AS a ON {refers};
+SELECT {columns} FROM ({rows}) AS r {join} ({aggregated}) AS a ON {refers};
 
 -- name: rounded
 round(CAST({value} AS DECIMAL(38, {wider})), {places})
@@ -66,7 +66,7 @@ FROM (
 ) AS r;
 
 -- name: own_number
-CAST({number} AS DECIMAL(38, 6)) % {span}
+CAST({number} AS {type}) % {span}
 
 -- name: line_number
 {first} + {step} * (row_number() OVER (PARTITION BY {keys} ORDER BY {order}) - 1)
