@@ -83,7 +83,7 @@ class Items:
     @cached_property
     def _integers(self) -> Int64s:
         """The values of an integer column's items that are sold."""
-        is_sold, integers = self.rows > 0, np.zeros(len(self.values), np.int64)
+        is_sold, integers = self.rows[: len(self.values)] > 0, np.zeros(len(self.values), np.int64)
         integers[is_sold] = list(compress(self.values, is_sold.tolist()))
         return integers
 

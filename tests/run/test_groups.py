@@ -353,3 +353,16 @@ def test_of_many_secrets_the_high_ones_come_first_by_name_and_the_rest_are_a_cou
         assert all(f"{{P{a}, P{b}}}" in text for a, b in high)
         assert len(set(re.findall(r"\{P\d+, P\d+\}", text))) == 3
         assert "1,734 that were below" in text or "1,734 more were below" in text
+
+
+@pytest.mark.parametrize("item_type", ["INTEGER", "BIGINT", "DECIMAL(6, 1)"])
+def test_a_group_of_numbered_items_is_hidden(db, item_type):
+    rows, number = baskets(1), ITEMS.index
+    db.table("transactions", f"tid INT, item {item_type}, qty INT", [(t, number(i), q) for t, i, q in rows])
+    listed = [(number(item), profit, KINDS[item[0]]) for item, profit in PROFITS.items()]
+    db.table("profits", f"item {item_type}, profit INT, category TEXT", listed)
+    result = ppum_sql.sanitize(db.conn, [(WINE, CHEESE)], 40, max_lift=1.2, cover=0)
+    after = Truth([(t, ITEMS[int(i)], q) for t, i, q in db.rows(f"SELECT * FROM {result.table}")])
+    assert after.best("wc") < 40 <= Truth(rows).best("wc")
+    assert after.rolled_up("wc")[1] <= 1.2
+    assert ppum_sql.verify(db.conn, file=ppum_sql.export(db.conn, "out.csv").path)
