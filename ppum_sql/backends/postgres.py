@@ -241,9 +241,7 @@ class Postgres(Backend):
         )
         numbers = {name: np.dtype(columns[name]) for name in [*wide, *narrow]}
         senders = [self.sql("session.send_int64", column=ident(name)) for name in wide]
-        for high, low in zip_longest(
-            narrow[::2], narrow[1::2]
-        ):  # each value that is sent costs an allocation
+        for high, low in zip_longest(narrow[::2], narrow[1::2]):  # each call allocates
             pair = {"column": ident(high)} | ({"low": ident(low)} if low else {})
             senders.append(self.sql("session.send_two_int32" if low else "session.send_int32", **pair))
         record = np.dtype([(name, dtype.newbyteorder(">")) for name, dtype in numbers.items()])

@@ -1,4 +1,4 @@
-"""The digest of what a file holds, which is the same in every format. It is stored, so it never changes."""
+"""The digest of what a file holds, which is the same in every format. It is stored, so no version changes."""
 
 from __future__ import annotations
 

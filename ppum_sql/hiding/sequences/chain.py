@@ -41,11 +41,8 @@ class _Lane(NamedTuple):
 def _lanes(batch: Batch, count: int, random: np.random.Generator) -> list[_Lane]:
     """They share the arrays that are by strike or by line, of which each touches only its own."""
     table, strikes = batch.table, batch.objective.strikes
-    edited, wake, draws = (
-        table.having(table.units),
-        np.zeros_like(strikes.secret),
-        random.integers(2**62, size=count),
-    )
+    edited, wake = table.having(table.units), np.zeros_like(strikes.secret)
+    draws = random.integers(2**62, size=count)
     place, lanes = random.permutation(len(table.offsets))[strikes.sequence], []
     offsets, members = grouped(place % count, count)
     for lane, own in enumerate(np.split(members, offsets[1:-1])):
