@@ -124,7 +124,7 @@ class TableReader:
             text=key.text(db),
             key=key.of(),
             rows=layout.rows(db),
-            every=trusted(max(self._items.table_rows // (_SAMPLE_ROWS_PER_RANGE * count), 1)),
+            bound=trusted((2**64 - 1) // max(self._items.table_rows // (_SAMPLE_ROWS_PER_RANGE * count), 1)),
             count=trusted(count),
         )
         cuts = [key.cast(db, fill("{text}", text=text)) for (text,) in db.all(query)]
@@ -160,7 +160,8 @@ def _looked_up(blocks: Generator[Arrays], first: int, codes: Int32s, profit: Int
                     n: a[chosen] if isinstance(a, np.ndarray) else a.filter(chosen) for n, a in block.items()
                 }
             if "utility" in block:
-                block["utility"] = profit.take(block["item"]) * block["utility"]
+                units, block["utility"] = block["utility"], profit.take(block["item"])
+                block["utility"] *= units
             yield block
 
 

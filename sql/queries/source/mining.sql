@@ -44,7 +44,7 @@ FROM (
     SELECT DISTINCT min({key}) AS {key}
     FROM (
         SELECT {key}, ntile({count}) OVER (ORDER BY {key}) AS part
-        FROM (SELECT {key} FROM ({rows}) AS r WHERE hash({key}) % {every} = 0) AS drawn
+        FROM (SELECT {key} FROM ({rows}) AS r WHERE hash({key}) <= CAST({bound} AS UBIGINT)) AS drawn
         WHERE {key} IS NOT NULL
     ) AS parts
     GROUP BY part
