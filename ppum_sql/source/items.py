@@ -98,15 +98,15 @@ class Items:
 
     def code_table(self, chosen: Bools) -> tuple[int, Int32s] | None:
         """If the items are integers that lie close together: a value, and from that on the code of each, or -1."""
-        codes = np.flatnonzero(chosen & (self.rows > 0))
+        codes = np.flatnonzero(self.rows)
         if self.layout.item.family is not Family.INTEGER or not len(codes):
             return None
-        sold = self._integers[self.rows > 0]
+        sold = self._integers[codes]
         first, last = int(sold.min()) - 1, int(sold.max()) + 1
         if last - first > _MOST_INTEGERS or max(-first, last) >= 2**31:
             return None
         table = np.full(last - first + 1, -1, np.int32)
-        table[self._integers[codes] - first] = codes
+        table[sold - first] = np.where(chosen[codes], codes, -1)
         return first, table
 
     def units(self, db: Backend) -> Sql:

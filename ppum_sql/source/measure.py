@@ -52,8 +52,8 @@ def occurrences(db: Backend, items: Items, layout: Layout, patterns: PatternSet)
         probe_key=listed(layout.element_key, "p"),
         same_element=equal(layout.element_key, "p", "c"),
     )
-    if not layout.pos:
-        return db.sql("measure.itemsets", matches=matches, keys=keys)
+    if not layout.pos:  # a basket is one element, so each match is an occurrence
+        return db.sql("bulk.select", columns=joined([keys, trusted("pattern, utility")]), query=matches)
     position = ascending(db, [layout.element_key[-1].sortable(db)])
     for step in range(1, int(patterns.elements.max(initial=0)) + 1):
         matches = db.sql(

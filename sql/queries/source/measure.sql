@@ -33,10 +33,6 @@ SELECT {element_key}, pattern, step, last_step,
 FROM ({matches}) AS m
 WHERE utility IS NOT NULL AND (step >= {step} - 1 OR step = last_step);
 
--- name: itemsets
--- As occurrences, where a basket is one element.
-SELECT {keys}, pattern, utility FROM ({matches}) AS m;
-
 -- name: occurrences
 -- Output: each basket that holds a pattern, with the utility of its best occurrence.
 SELECT {keys}, pattern, max(utility) AS utility
